@@ -1,0 +1,1 @@
+"""Images, video, data sets and the grain loader."""

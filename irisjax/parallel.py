@@ -1,0 +1,114 @@
+"""The one place that knows about devices, hosts and threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+T = TypeVar("T")
+U = TypeVar("U")
+AXIS = "devices"
+THREADS = min(os.cpu_count() or 1, 8)
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def batch_size(cpu: int, megabytes: float) -> int:
+    """Items per device: `cpu` on a CPU, else as many as fit at `megabytes` each, up to 128."""
+    if on_cpu():
+        return cpu
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 8e9)
+    return 2 ** int(np.clip(np.log2(0.5e-6 * memory / megabytes), 0, 7))
+
+
+class Spread:
+    """Runs `function(shared, *batch)` over this host's devices, on any number of items.
+
+    Batches are padded to one size, so the function compiles once and gives an item the same
+    result whatever its neighbours. `cpu` and `megabytes` are those of `batch_size`.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, cpu: int, megabytes: float) -> None:
+        self.function, self.cpu, self.megabytes = function, cpu, megabytes
+        self._mapped: Any = None
+
+    @property
+    def size(self) -> int:
+        """How many items fill every device."""
+        return jax.local_device_count() * batch_size(self.cpu, self.megabytes)
+
+    def __call__(self, shared: Any, *items: Any) -> Any:
+        devices, size, count = jax.local_devices(), self.size, len(jax.tree.leaves(items)[0])
+        if self._mapped is None:
+            self._mapped = jax.pmap(lambda s, b: self.function(s, *b), in_axes=(None, 0), devices=devices)
+
+        def launch(start: int) -> Any:
+            rows = np.minimum(np.arange(start, start + size), count - 1).reshape(len(devices), -1)
+            return self._mapped(shared, jax.tree.map(lambda x: np.asarray(x)[rows], items))
+
+        parts = [jax.device_get(launch(start)) for start in range(0, count, size)]
+        return jax.tree.map(lambda *xs: np.concatenate([np.concatenate(x) for x in xs])[:count], *parts)
+
+
+def data_parallel(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Runs `step(state, batch)` on all devices of all hosts; the step reduces over `AXIS`."""
+    mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None)
+    devices = jax.local_device_count()
+    return lambda state, batch: mapped(state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch))
+
+
+def join_hosts() -> None:
+    """Join the other hosts, by JAX's own detection or the three `JAX_*` variables in the docs."""
+    if address := os.environ.get("JAX_COORDINATOR_ADDRESS"):
+        count, index = (int(os.environ[name]) for name in ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID"))
+        bind = address if address.startswith("127.") else None
+        jax.distributed.initialize(
+            address, count, index, cluster_detection_method="deactivate", coordinator_bind_address=bind
+        )
+    else:
+        jax.distributed.initialize()
+
+
+def is_leader() -> bool:
+    return jax.process_index() == 0
+
+
+def my_share(items: Iterable[T]) -> Iterator[T]:
+    return islice(items, jax.process_index(), None, jax.process_count())
+
+
+def sum_over_hosts(count: int = 0) -> int:
+    """Waits for every host, for as long as it takes."""
+    if jax.process_count() == 1:
+        return count
+    from jax.experimental import multihost_utils
+
+    return int(multihost_utils.process_allgather(np.int32(count)).sum())
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    items = iter(items)
+    while chunk := list(islice(items, size)):
+        yield chunk
+
+
+def threaded(function: Callable[[T], U], items: Iterable[T], threads: int = THREADS) -> Iterator[U]:
+    """`map` on threads, in order, with only a few items under way at once."""
+    pending: deque[Future[U]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""From pixels, or from a user's masks, to the `Eye` record."""

@@ -1,0 +1,227 @@
+"""Label maps to geometry: whole ellipses from their visible arcs, lids, glints and a confidence."""
+
+import cv2
+import numpy as np
+
+from irisjax.geometry import (
+    IRIS,
+    PUPIL,
+    SCLERA,
+    SKIN,
+    UNKNOWN,
+    Eye,
+    Frame,
+    Lids,
+    Outline,
+    fit_lids,
+    pixel_grid,
+    window,
+)
+from irisjax.ops.polar import ellipse_radius, stretch
+
+MIN_CONFIDENCE = 0.4
+MAX_GLINTS = 12
+_ANGLES = np.arange(64, dtype=np.float32) * np.float32(2 * np.pi / 64)
+_COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+_STEPS = np.linspace(-1, 1, 17, dtype=np.float32)
+
+
+def _contour(mask: np.ndarray) -> tuple[np.ndarray, float]:
+    """Up to about 100 points round the largest region, and its share of all regions."""
+    contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    areas = [cv2.contourArea(contour) for contour in contours]
+    if not areas or max(areas) < 3:
+        return np.zeros((0, 2), np.float32), 0.0
+    points = contours[areas.index(max(areas))][:, 0]
+    return points[:: 1 + len(points) // 100].astype(np.float32), max(areas) / sum(areas)
+
+
+def _labels_at(labels: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Skin beyond the picture."""
+    return cv2.remap(labels, points[None].astype(np.float32), None, cv2.INTER_NEAREST)[0]
+
+
+def _beyond(points: np.ndarray, centre: np.ndarray, pixels: float) -> np.ndarray:
+    away = points - centre
+    return points + away * (pixels / (np.hypot(*away.T) + 1e-6))[:, None]
+
+
+def _circle_round(points: np.ndarray) -> np.ndarray:
+    (x, y), radius = cv2.minEnclosingCircle(points)
+    return np.array([x, y, radius, radius, 0], np.float32)
+
+
+def fit_ellipse(
+    points: np.ndarray, like: np.ndarray, stiffness: float, tolerance: float, rounds: int = 3
+) -> np.ndarray | None:
+    """A robust fit that keeps the shape and centre of `like` where the points leave them open.
+
+    `stiffness` weighs that shape against the points; misses over `tolerance` radii count little.
+    """
+    if len(points) < 5:
+        return None
+    x, y = stretch(like, points[:, 0] - like[0], points[:, 1] - like[1], -1)
+    square = x * x + y * y
+    size = float(square.mean())
+    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(size)
+    target, weighted = square / size, terms
+    prior = np.diag([stiffness, stiffness, stiffness / 30, stiffness / 30, 1e-9]) * len(x)
+    for _ in range(rounds):
+        fit = np.linalg.solve(weighted @ terms.T + prior, weighted @ target)
+        weighted = terms / (1 + np.square((fit @ terms - target) / (2 * tolerance)))
+    form = np.array([[1 - fit[0], -fit[1]], [-fit[1], 1 + fit[0]]])
+    centre = cv2.invert(form)[1] @ fit[2:4] * (size**0.5 / 2)
+    to_unit = np.array([stretch(like, 1.0, 0.0, -1), stretch(like, 0.0, 1.0, -1)])
+    values, vectors = np.linalg.eigh(to_unit @ form @ to_unit / (fit[4] * size + centre @ form @ centre))
+    if not values[0] > 1e-9:
+        return None
+    dx, dy = stretch(like, *centre)
+    angle = np.arctan(vectors[1, 0] / (vectors[0, 0] or 1e-12))
+    return np.array([like[0] + dx, like[1] + dy, *values**-0.5, angle], np.float32)
+
+
+def _refine_pupil(
+    image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reach: float
+) -> tuple[np.ndarray, float]:
+    """The ellipse through the image's own edge within `reach` pixels, and the share of rays that agree."""
+    dx, dy = stretch(pupil, _COS, _SIN)
+    length = np.hypot(dx, dy)
+    radii = 1 + _STEPS * (reach / length)[:, None]
+    x, y = pupil[0] + radii * dx[:, None], pupil[1] + radii * dy[:, None]
+    seen = cv2.remap(labels, x[:, -2:], y[:, -2:], cv2.INTER_NEAREST)[:, 0] == IRIS
+    rows, columns = window(pupil, image.shape, reach + 4)
+    near = cv2.GaussianBlur(image[rows, columns].astype(np.float32), (0, 0), max(0.5, reach / 9))
+    rays = cv2.remap(near, x - columns.start, y - rows.start, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    rises = rays[:, 1:] - rays[:, :-1]
+    peaks = np.square(np.maximum(rises - 0.5 * rises.max(1, keepdims=True), 0))
+    offsets = peaks @ (_STEPS[1:] + _STEPS[:-1]) / (2 * peaks.sum(1) + 1e-9)
+    contrast = rays[:, -3] - rays[:, 2]
+    if np.count_nonzero(seen) < 8 or (typical := np.sort(contrast[seen])[seen.sum() // 2]) < 1:
+        return pupil, 0.0
+    usable = seen & (contrast > 0.35 * typical) & (np.ptp(rays, axis=1) < 2.2 * typical + 6)  # not at a glint
+    scale = 1 + offsets * reach / length
+    points = np.array([pupil[0] + scale * dx, pupil[1] + scale * dy]).T[usable]
+    stiffness = 1e-4 if len(points) > 40 else 5e-3
+    if (fitted := fit_ellipse(points, pupil, stiffness, 0.012 + 0.2 / pupil[3])) is None:
+        return pupil, 0.0
+    agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.07 + 0.6 / fitted[3]
+    return fitted, np.count_nonzero(agree) / np.count_nonzero(seen)
+
+
+def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
+    cut = ((points <= 0) | (points >= np.array(shape[::-1]) - 1)).any(1)
+    moments = cv2.moments(points)
+    angle = 0.5 * np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])
+    roundness = np.hypot(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) < 0.25 * moments["mu20"]
+    if roundness or (cut.mean() > 0.3 and abs(angle) > 0.6):
+        angle = 0.0
+    u, v = Frame(0, 0, angle, 1).from_image(*points.T)
+    left, right = int(u.argmin()), int(u.argmax())
+    centre = Frame(0, 0, angle, 1).to_image(float(u[left] + u[right]) / 2, float(v.mean()))
+    frame = Frame(*centre, float(angle), max(float(u[right] - u[left]) / 2, 1))
+    below = (np.arange(len(u)) - left) % len(u) < (right - left) % len(u)  # contours run anticlockwise
+
+    def lid(side: np.ndarray, outwards: float) -> np.ndarray:
+        if np.count_nonzero(side & ~cut) >= 8:
+            return points[side & ~cut]
+        return np.array(frame.to_image(_STEPS, 0 * _STEPS + outwards * (np.ptp(v) / frame.scale * 0.6))).T
+
+    return fit_lids(frame, lid(~below, -1), lid(below, 1))
+
+
+def find_glints(image: np.ndarray, labels: np.ndarray, limbus: np.ndarray) -> np.ndarray:
+    """Small spots near the cornea that are about as bright as anything there, largest first."""
+    rows, columns = window(limbus, image.shape, 0.25 * limbus[2])
+    near, classes = image[rows, columns], labels[rows, columns]
+    iris = cv2.mean(near, (classes == IRIS).view(np.uint8))[0]
+    if (top := int(near.max())) < iris + 50:
+        return np.zeros((0, 3))
+    contours = cv2.findContours(cv2.compare(near, top - 0.15 * (top - iris), cv2.CMP_GE), cv2.RETR_LIST, 1)[0]
+    spots = []
+    for contour in sorted(contours, key=len, reverse=True)[: 4 * MAX_GLINTS]:
+        x, y, width, height = cv2.boundingRect(contour)
+        if max(width, height) > 0.45 * limbus[2] or classes[y + height // 2, x + width // 2] == SKIN:
+            continue
+        x0, y0 = max(x - 2, 0), max(y - 2, 0)
+        patch = near[y0 : y + height + 2, x0 : x + width + 2].astype(np.float32)
+        if top - (around := float(patch[[0, 0, -1, -1], [0, -1, 0, -1]].mean())) < 40:
+            continue  # bright sclera
+        moments = cv2.moments(np.clip((patch - around) * (2.5 / (top - around)) - 1.25, 0, 1))
+        if area := moments["m00"]:
+            centre = columns.start + x0 + moments["m10"] / area, rows.start + y0 + moments["m01"] / area
+            spots.append((*centre, (area / np.pi) ** 0.5))
+    return np.array(spots[:MAX_GLINTS]).reshape(-1, 3)
+
+
+def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: float = 1.0) -> Eye:
+    """The geometry of a label map. `cell` is the size in pixels of the detail that it resolves.
+
+    Confidence is the segmenter's `belief` in an open eye times how well the picture's own pupil
+    edge and the labelled limbus agree with the ellipses.
+    """
+    rim, share = _contour(labels >= IRIS)
+    edge, pupil_share = _contour(labels == PUPIL)
+    if len(edge) < 6:
+        return Eye(image, labels, None, belief, "closed")
+    doubtful = Eye(image, labels, None, 0.0, "no eye")
+    guess = _circle_round(edge)
+    free = _labels_at(labels, _beyond(edge, guess[:2], 1.5 + cell / 2)) == IRIS
+    if (pupil := fit_ellipse(_beyond(edge[free], guess[:2], 0.5), guess, 2e-3, 0.05, 2)) is None:
+        return doubtful
+    pupil, support = _refine_pupil(image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3])))
+    free = _labels_at(labels, _beyond(rim, pupil[:2], 1.5 + cell / 2)) == SCLERA
+    arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
+    if (limbus := fit_ellipse(arcs, pupil, 0.02, 0.03)) is None:
+        return doubtful
+    plausible = pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)
+    if not plausible or ellipse_radius(limbus, pupil[0], pupil[1]) > 0.6:
+        return doubtful
+    on_limbus = np.mean(np.abs(ellipse_radius(limbus, *arcs.T) - 1) < 0.12)
+    contained = np.mean(ellipse_radius(limbus, *rim.T) < 1.15)
+    confidence = float(belief * share * pupil_share * min(support / 0.7, 1) * on_limbus * contained)
+    if confidence < MIN_CONFIDENCE:
+        return Eye(image, labels, None, confidence, "no eye")
+    lids = _lids(_contour(labels > SKIN)[0], image.shape)
+    return Eye(image, labels, Outline(pupil, limbus, lids, find_glints(image, labels, limbus)), confidence)
+
+
+def complete_labels(mask: np.ndarray) -> np.ndarray:
+    """Labels from a mask of the iris alone, with `UNKNOWN` where it cannot tell skin from sclera.
+
+    The pupil is the mask's largest hole. Where its outer edge lies on one ellipse, sclera is
+    beside it; where the edge falls short of that ellipse, a lid covers the iris.
+    """
+    labels = np.where(mask, IRIS, UNKNOWN).astype(np.uint8)
+    if np.count_nonzero(mask) < 20:
+        return labels
+    hull = np.zeros_like(labels)
+    cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
+    depth = cv2.distanceTransform(hull & ~mask, cv2.DIST_L2, 3)
+    cores = cv2.connectedComponents((depth > 0.4 * depth.max()).view(np.uint8))[1]
+    centrality = depth * cv2.distanceTransform(np.pad(hull, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    core = cores == cores.flat[centrality.argmax()]
+    if depth.max() < 2 or not cores[core].any():
+        return labels
+    labels[(cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) < 0.4 * depth.max() + 2) & (depth > 0)] = PUPIL
+    pupil, rim = _circle_round(_contour(labels == PUPIL)[0]), _contour(hull > 0)[0]
+    away = rim - pupil[:2]
+    inside = ((rim > 1) & (rim < np.array(mask.shape[::-1]) - 2)).all(1)
+    sides = inside & (np.abs(away[:, 1] - 0.15 * np.abs(away[:, 0])) < 0.5 * np.abs(away[:, 0]))
+    rough = fit_ellipse(rim[sides], pupil, 0.1, 0.02, 5)
+    if rough is None:
+        return labels
+    on_ellipse = inside & (np.abs(ellipse_radius(rough, *rim.T) - 1) < 0.035)
+    radius = ellipse_radius(rough, *pixel_grid(mask.shape))
+    arcs = np.zeros_like(labels)
+    for point in rim[on_ellipse].astype(int).tolist():
+        cv2.circle(arcs, point, int(0.06 * rough[2]) + 3, 1, -1)
+    outside = (hull == 0) & (labels == UNKNOWN)
+    labels[outside & (arcs > 0)] = SCLERA
+    labels[outside & (arcs == 0) & (radius < 0.97)] = SKIN
+    return labels
+
+
+def from_mask(image: np.ndarray, mask: np.ndarray) -> Eye:
+    """The record for a user's mask, as `read_mask` gives it."""
+    labels = complete_labels(mask) if mask.dtype == bool else mask
+    return measure(image, np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8), cell=max(image.shape) / 128)

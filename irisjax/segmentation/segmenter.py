@@ -1,0 +1,142 @@
+"""Segmenters: a network with its own preprocessing, behind one call."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from irisjax import parallel
+from irisjax.errors import InputError
+from irisjax.geometry import PUPIL, SKIN, Eye, Status
+from irisjax.models.unet import SIDE, UNet
+from irisjax.segmentation.fitting import from_mask, measure
+from irisjax.weights import store
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+KINDS = ("UNet", "RITnet", "EfficientUNet")
+GAMMA = (255 * np.linspace(0, 1, 256) ** 0.8).astype(np.uint8)
+MAX_NATIVE_SIDE = 960  # the published networks see larger images reduced to this
+
+
+def shrunk(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Resized without aliasing. Halving is much faster than averaging over a fractional area."""
+    for _ in range(int(np.log2(max(min(image.shape[0] / shape[0], image.shape[1] / shape[1]), 1)))):
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, shape[::-1])
+
+
+def toned(model: Any, image: np.ndarray) -> np.ndarray:
+    """RITnet's gamma and CLAHE; the other networks take pixels as they are."""
+    if type(model).__name__ != "RITnet":
+        return image
+    return cv2.createCLAHE(1.5, (8, 8)).apply(cv2.LUT(image, GAMMA))
+
+
+def _scores(model: Any, images: Array) -> tuple[Array, Array]:
+    """Labels; or, from our half-size network, a margin for each of three nested regions, as uint8."""
+    logits, status = model(images / np.float32(255))
+    if status is None:
+        if type(model).__name__ == "EfficientUNet":
+            logits += model(images[..., ::-1] / np.float32(255))[0][:, :, ::-1]
+        return logits.argmax(-1).astype(jnp.uint8), jnp.zeros((len(images), 4)).at[:, 0].set(1)
+    skin, sclera, iris, pupil = jnp.moveaxis(logits, -1, 0)
+    disc = jnp.maximum(iris, pupil)
+    margins = jnp.stack([jnp.maximum(sclera, disc) - skin, disc - sclera, pupil - iris], 1)
+    return jnp.clip(128 + 8 * margins, 0, 255).astype(jnp.uint8), jax.nn.softmax(status)
+
+
+_SMALL = parallel.Spread(_scores, cpu=8, megabytes=4)
+_LARGE = parallel.Spread(_scores, cpu=1, megabytes=1500)
+
+
+def _enlarged(margins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    opening, disc, pupil = (
+        cv2.threshold(cv2.resize(margin, shape[::-1]), 127, 1, cv2.THRESH_BINARY)[1] for margin in margins
+    )
+    disc &= opening
+    return opening + disc + (pupil & disc)
+
+
+class Segmenter:
+    """Call it on uint8 images of any sizes to get an `Eye` for each."""
+
+    def __init__(self, model: Any, name: str) -> None:
+        self.model, self.name = model, name
+
+    @property
+    def batch(self) -> int:
+        return (_SMALL if isinstance(self.model, UNet) else _LARGE).size
+
+    def predict(self, images: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each image its label map, and the probability of each `Status`."""
+        if not len(images):
+            return []
+        if isinstance(self.model, UNet):
+            margins, beliefs = _SMALL(self.model, np.stack([shrunk(image, (SIDE, SIDE)) for image in images]))
+            return [(_enlarged(m, i.shape), b) for i, m, b in zip(images, margins, beliefs, strict=True)]
+        results = {}
+        for shape in {image.shape for image in images}:
+            height, width = (max(int(n * min(1, MAX_NATIVE_SIDE / max(shape))), 1) for n in shape)
+            step = 80 if type(self.model).__name__ == "RITnet" else 32  # few padded sizes, few compilations
+            top, left = -height % step // 2, -width % step // 2
+            padding = (0, 0), (top, -height % step - top), (left, -width % step - left)
+            chosen = [i for i, image in enumerate(images) if image.shape == shape]
+            stack = np.stack([toned(self.model, shrunk(images[i], (height, width))) for i in chosen])
+            padded = np.pad(stack, padding, "edge" if step == 80 else "constant")
+            for i, labels, belief in zip(chosen, *_LARGE(self.model, padded), strict=True):
+                labels = labels[top : top + height, left : left + width]
+                results[i] = cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), belief
+        return [results[i] for i in range(len(images))]
+
+    def __call__(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray | None] = ()) -> list[Eye]:
+        """An image that has a mask takes its geometry from the mask."""
+        given = list(masks) or [None] * len(images)
+        for image in images:
+            if image.dtype != np.uint8 or image.ndim != 2:
+                raise ValueError(f"expected 8-bit grey images [H, W], not {image.dtype} {list(image.shape)}")
+        found = iter(self.predict([image for image, mask in zip(images, given, strict=True) if mask is None]))
+        return [
+            _judged(image, *next(found)) if mask is None else from_mask(image, mask)
+            for image, mask in zip(images, given, strict=True)
+        ]
+
+    def each_eye(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray | None] = ()) -> list[list[Eye]]:
+        """One record per image, or two, left half first, where two eyes stand side by side as in Neon's video."""
+        eyes = self(images, masks)
+        pairs = [i for i, eye in enumerate(eyes) if eye.status == "two eyes"]
+        halves = self([np.ascontiguousarray(half) for i in pairs for half in np.array_split(images[i], 2, 1)])
+        split = dict(zip(pairs, parallel.chunks(halves, 2), strict=True))
+        return [split.get(i, [eye]) for i, eye in enumerate(eyes)]
+
+
+def _judged(image: np.ndarray, labels: np.ndarray, belief: np.ndarray) -> Eye:
+    is_open, closed, nothing, two = belief.tolist()
+    if two > 0.1 and image.shape[1] >= 1.75 * image.shape[0]:
+        return Eye(image, np.full_like(labels, SKIN), None, 0.0, "two eyes")
+    if nothing + two > 0.5:
+        return Eye(image, np.full_like(labels, SKIN), None, 0.0, "no eye")
+    eye = measure(image, labels, is_open, max(image.shape) / SIDE)
+    blinking = closed > 0.25 or (closed > 0.01 and np.count_nonzero(labels == PUPIL) < 0.002 * labels.size)
+    if eye.status == "closed" or (eye.status != "open" and blinking):
+        return Eye(image, labels, None, 0.0, "closed")
+    return eye
+
+
+@cache
+def load_segmenter(name: str | Path = "default") -> Segmenter:
+    """`default`, `ritnet` (downloaded once), a checkpoint, or a file of published weights."""
+    if name == "default" or Path(name).is_dir() and any(Path(name).glob("**/model.json")):
+        model, notes = store.load_model(store.shipped("segmenter") if name == "default" else Path(name), *KINDS)
+    elif name == "ritnet" or Path(name).exists():
+        from irisjax.weights.published import load_published
+
+        model, notes = load_published(str(name), *KINDS)
+    else:
+        raise InputError(f"{name}: no such segmenter; give default, ritnet or a path")
+    return Segmenter(model, f"{type(model).__name__} {notes['digest']}")

@@ -1,0 +1,1 @@
+"""Rendered near-infrared eyes: a pose gives an outline, and the painter draws it."""

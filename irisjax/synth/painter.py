@@ -1,0 +1,102 @@
+"""Draws an eye from an outline, a few brightness values and a seeded look. It takes no pixels.
+
+It runs on the host, so a new size costs no compilation and data loaders can call it.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from irisjax.geometry import Frame, Outline, pixel_grid, window
+from irisjax.ops.polar import ellipse_radius, image_to_sheet
+from irisjax.synth import textures
+from irisjax.synth.textures import Look
+
+COARSE = 4  # smooth fields are computed on every fourth pixel
+
+
+class Tones(NamedTuple):
+    """Brightness of each part in [0, 1], and the width of the limbus in iris radii."""
+
+    skin: float
+    sclera: float
+    iris: float
+    pupil: float
+    glint: float = 1.0
+    limbus_width: float = 0.08
+
+
+def _sample(texture: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _laid(texture: np.ndarray, frame: Frame, density: float, shape: tuple[int, int]) -> np.ndarray:
+    """The texture, centred on the frame."""
+    origin, right, down = np.array([frame.from_image(x, y) for x, y in ((0, 0), (1, 0), (0, 1))]) * density
+    matrix = np.stack([right - origin, down - origin, origin + len(texture) / 2], -1)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(texture, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
+
+
+def _mix(below: np.ndarray, above: np.ndarray | float, cover: np.ndarray) -> None:
+    below += (above - below) * np.clip(cover, 0, 1)
+
+
+def paint_iris(canvas: np.ndarray, outline: Outline, tones: Tones, look: Look, torsion: float = 0.0) -> None:
+    """Draw the whole iris and pupil onto `canvas`, turned by `torsion` radians."""
+    pupil, limbus = outline.pupil, outline.limbus
+    rows, columns = window(limbus, canvas.shape, float(limbus[2]) * tones.limbus_width + 1)
+    x, y = pixel_grid(canvas.shape)
+    x, y = x[:, columns], y[rows]
+    radius, angle = image_to_sheet(pupil, limbus, x, y)
+    turns = (angle - float(torsion)) / (2 * np.pi)
+    height, width = textures.IRIS_SHAPE
+    iris = _sample(look.iris, (turns - np.floor(turns)) * width, radius * (height - 1)) * tones.iris
+    softness = max(tones.limbus_width, 1 / float(limbus[2]))
+    _mix(canvas[rows, columns], iris, 0.5 + (1 - ellipse_radius(limbus, x, y)) / softness)
+    rows, columns = window(pupil, canvas.shape, 2)
+    x, y = pixel_grid(canvas.shape)
+    depth = (1 - ellipse_radius(pupil, x[:, columns], y[rows])) * np.sqrt(pupil[2] * pupil[3])
+    _mix(canvas[rows, columns], tones.pupil, 0.5 + depth / 1.5)
+
+
+def paint_glints(canvas: np.ndarray, glints: np.ndarray, tone: float) -> None:
+    x, y = pixel_grid(canvas.shape)
+    for gx, gy, radius in glints.tolist():
+        rows, columns = window(np.array([gx, gy, radius, radius]), canvas.shape, 2)
+        depth = radius - np.hypot(x[:, columns] - gx, y[rows] - gy)
+        _mix(canvas[rows, columns], tone, 0.5 + depth / 1.5)
+
+
+def paint(
+    shape: tuple[int, int], outline: Outline, tones: Tones, look: Look, face: Frame, torsion: float = 0.0
+) -> np.ndarray:
+    """A float32 picture of the eye. `face` lays out the skin, in iris radii, and stays put in a video."""
+    limbus, scale = outline.limbus.tolist(), float(face.scale)
+    grid = [-(-n // COARSE) + 2 for n in shape]
+    x, y = ((axis - 1) * COARSE + (COARSE - 1) / 2 for axis in pixel_grid(tuple(grid)))
+
+    def fine(field: np.ndarray) -> np.ndarray:
+        field = cv2.resize(field.astype(np.float32), None, fx=COARSE, fy=COARSE)
+        return field[COARSE : COARSE + shape[0], COARSE : COARSE + shape[1]]
+
+    below, above, within = outline.lids.depths(x, y)
+    along, across = face.from_image(x, y)
+    rounding = tones.sclera / (1 + 0.012 * np.square(along**2 + across**2).clip(0, 60))
+    ball = Frame(limbus[0], limbus[1], face.angle, scale)
+    canvas = _laid(look.sclera, ball, textures.SCLERA_DENSITY, shape) * fine(rounding)
+    paint_iris(canvas, outline, tones, look, torsion)
+    skin = _laid(look.skin, face, textures.SKIN_DENSITY, shape) * tones.skin
+    depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
+    _mix(canvas, skin, 0.5 - depth / max(1.0, 0.03 * scale))
+
+    (half_width, half_height), density = textures.LID_REACH, textures.LID_DENSITY
+    column = fine((along + half_width) * density)
+    shut = float(np.clip(1.5 - 1.5 * outline.lids.opening / scale, 0, 1))
+    upper = cv2.transform(look.upper_lid, np.array([[1 - shut, shut]]))
+    gain = _sample(upper, column, fine((below / scale + half_height) * density))
+    gain *= _sample(look.lower_lid, column, fine((above / scale + half_height) * density))
+    canvas *= 1 + (gain - 1) * fine(np.clip(within / scale * 1.6 + 0.4, 0, 1))
+    paint_glints(canvas, outline.glints, tones.glint)
+    return canvas

@@ -1,0 +1,57 @@
+"""3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
+
+Its gradient is for the input alone and for reverse mode, so it stays private to the optimiser.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+# Lavin and Gray's matrices for the points 0, 1, -1, 2, -2 and infinity
+TO_TILE = (
+    (4, 0, -5, 0, 1, 0),
+    (0, -4, -4, 1, 1, 0),
+    (0, 4, -4, -1, 1, 0),
+    (0, -2, -1, 2, 1, 0),
+    (0, 2, -1, -2, 1, 0),
+    (0, 4, 0, -5, 0, 1),
+)
+FROM_TILE = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f")
+TO_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f") / 24
+
+Kernels = tuple[Float[Array, "36 C K"], Float[Array, "36 K C"]]
+
+
+def transformed(kernel: Float[Array, "3 3 C K"]) -> Kernels:
+    """The kernel and its adjoint, ready for `convolve`."""
+    both = np.kron(TO_KERNEL, TO_KERNEL)
+    forward, backward = (
+        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:]) for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
+    )
+    return forward, backward
+
+
+def _to_tile(lines: Sequence[Array]) -> Array:
+    return jnp.stack([sum(c * line for c, line in zip(row, lines, strict=True) if c) for row in TO_TILE])
+
+
+def _apply(x: Array, kernel: Array) -> Array:
+    height, width, channels = x.shape
+    rows, columns = -(-height // 4), -(-width // 4)
+    x = jnp.pad(x, ((1, 4 * rows - height + 1), (1, 4 * columns - width + 1), (0, 0)))
+    x = _to_tile([jax.lax.slice_in_dim(x, j, j + 4 * columns - 3, 4, 1) for j in range(6)])
+    x = _to_tile([jax.lax.slice_in_dim(x, i, i + 4 * rows - 3, 4, 1) for i in range(6)])
+    y = np.kron(FROM_TILE, FROM_TILE) @ (x.reshape(36, -1, channels) @ kernel).reshape(36, -1)
+    y = y.reshape(4, 4, rows, columns, -1).transpose(2, 0, 3, 1, 4)
+    return y.reshape(4 * rows, 4 * columns, -1)[:height, :width]
+
+
+@jax.custom_vjp
+def convolve(x: Float[Array, "H W C"], kernels: Kernels) -> Float[Array, "H W K"]:
+    return _apply(x, kernels[0])
+
+
+convolve.defvjp(lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None))
