@@ -1,0 +1,47 @@
+"""Iris style transfer, recognition, segmentation, gaze and anonymisation in JAX.
+
+A name's module is imported when the name is first used.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "errors": "InputError",
+    "geometry": "Eye Outline",
+    "ops.statistics": "channel_stats gram_matrix",
+    "ops.losses": "content_loss style_loss gram_loss",
+    "ops.polar": "polar_unwrap polar_wrap",
+    "models.vgg": "style_features cnn_features",
+    "models.argus": "Argus match_iris fragile_bits match_hamming",
+    "weights.published": "load_vgg load_resnet",
+    "data.images": "read_image",
+    "data.video": "read_video",
+    "data.datasets": "open_dataset",
+    "synth.render": "portrait",
+    "segmentation.segmenter": "load_segmenter",
+    "segmentation.fitting": "from_mask",
+    "segmentation.crops": "iris_crop",
+    "transfer.lbfgs": "Status",
+    "transfer.optimise": "style_transfer",
+    "transfer.pipeline": "stylize",
+    "recognition.matchers": "load_matcher load_argus",
+    "recognition.classifier": "load_classifier",
+    "gaze.estimator": "GazeEstimator",
+    "privacy.methods": "on_iris parse_method",
+    "privacy.anonymizer": "anonymize anonymize_frames",
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irisjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"irisjax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,6 +3,7 @@
 Lengths are in pixels, with pixel centres at integers. Ellipses are as in `irisjax.ops.polar`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -146,3 +147,24 @@ def window(ellipse: np.ndarray, shape: tuple[int, ...], margin: float) -> tuple[
     x, y, reach = ellipse[0], ellipse[1], max(ellipse[2:4]) + margin
     top, left = (min(max(int(c - reach), 0), n - 1) for c, n in zip((y, x), shape, strict=True))
     return slice(top, max(int(y + reach) + 2, top + 1)), slice(left, max(int(x + reach) + 2, left + 1))
+
+
+_ELLIPSES = [f"{part}_{value}" for part in ("pupil", "limbus") for value in ("x", "y", "a", "b", "angle")]
+COLUMNS = ("file", "frame", "time", "eye", "status", "confidence", *_ELLIPSES, "lid_opening", "glints")
+
+
+def table_rows(eyes: Sequence[Eye]) -> list[dict[str, Any]]:
+    """A row for each eye of one picture, in that picture's pixels. What was not measured stays empty."""
+    rows, left = [], 0
+    for number, eye in enumerate(eyes):
+        row: dict[str, Any] = {"eye": number, "status": eye.status, "confidence": round(eye.confidence, 3)}
+        if eye.outline:
+            ellipses = np.array(eye.outline[:2], float) + np.array([left, 0, 0, 0, 0])
+            row |= dict(zip(_ELLIPSES, ellipses.round(3).ravel().tolist(), strict=True))
+            row["lid_opening"] = round(eye.outline.lids.opening, 2)
+            row["glints"] = "|".join(
+                f"{x + left:.2f} {y:.2f} {r:.2f}" for x, y, r in eye.outline.glints.tolist()
+            )
+        rows.append(row)
+        left += eye.image.shape[1]
+    return rows

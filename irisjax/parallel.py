@@ -1,9 +1,11 @@
 """The one place that knows about devices, hosts and threads."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -28,6 +30,18 @@ def batch_size(cpu: int, megabytes: float) -> int:
     return 2 ** int(np.clip(np.log2(0.5e-6 * memory / megabytes), 0, 7))
 
 
+def host_batch(cpu: int, megabytes: float) -> int:
+    """How many items fill every device of this host."""
+    return jax.local_device_count() * batch_size(cpu, megabytes)
+
+
+def device_per_core(batch: int) -> None:
+    """Split the CPU into devices, if JAX has not started. Convolutions' gradients run much faster that way."""
+    if jax.config.jax_num_cpu_devices < 0 and not jax.distributed.is_initialized():
+        with suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", math.gcd(batch, 2 ** int(math.log2(THREADS))))
+
+
 class Spread:
     """Runs `function(shared, *batch)` over this host's devices, on any number of items.
 
@@ -41,13 +55,14 @@ class Spread:
 
     @property
     def size(self) -> int:
-        """How many items fill every device."""
-        return jax.local_device_count() * batch_size(self.cpu, self.megabytes)
+        return host_batch(self.cpu, self.megabytes)
 
     def __call__(self, shared: Any, *items: Any) -> Any:
         devices, size, count = jax.local_devices(), self.size, len(jax.tree.leaves(items)[0])
         if self._mapped is None:
             self._mapped = jax.pmap(lambda s, b: self.function(s, *b), in_axes=(None, 0), devices=devices)
+        if shared is None:
+            shared = np.float32(0)  # pmap misplaces `in_axes` after an argument without arrays
 
         def launch(start: int) -> Any:
             rows = np.minimum(np.arange(start, start + size), count - 1).reshape(len(devices), -1)
@@ -61,7 +76,9 @@ def data_parallel(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """Runs `step(state, batch)` on all devices of all hosts; the step reduces over `AXIS`."""
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None)
     devices = jax.local_device_count()
-    return lambda state, batch: mapped(state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch))
+    return lambda state, batch: mapped(
+        state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
+    )
 
 
 def join_hosts() -> None:
@@ -101,6 +118,9 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 def threaded(function: Callable[[T], U], items: Iterable[T], threads: int = THREADS) -> Iterator[U]:
     """`map` on threads, in order, with only a few items under way at once."""
+    if not threads:
+        yield from map(function, items)
+        return
     pending: deque[Future[U]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

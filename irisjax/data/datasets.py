@@ -27,7 +27,9 @@ class Record:
     name: str
     identity: str  # one eye, where the data set tells the two apart
     person: str
-    read: Callable[[], tuple[np.ndarray, np.ndarray | None]]  # the image, and its mask as `read_mask` gives it
+    read: Callable[
+        [], tuple[np.ndarray, np.ndarray | None]
+    ]  # the image, and its mask as `read_mask` gives it
     gaze: np.ndarray | None = None
     split: str | None = None  # the publisher's
 
@@ -42,7 +44,9 @@ def _drawn(person: int, shot: int, setup: Setup) -> tuple[np.ndarray, np.ndarray
     return eye.image, eye.labels
 
 
-def rendered(people: int, shots: int, setup: Setup = "scanner", first: int = FIRST_UNSEEN_PERSON) -> list[Record]:
+def rendered(
+    people: int, shots: int, setup: Setup = "scanner", first: int = FIRST_UNSEEN_PERSON
+) -> list[Record]:
     return [
         Record(f"{p}/{s:03}", str(p), str(p), partial(_drawn, p, s, setup), pose_of(p, s, setup).gaze)
         for p in range(first, first + people)
@@ -85,7 +89,9 @@ def read_gaze(path: Path) -> dict[str, np.ndarray]:
             if not 0 < (norm := np.linalg.norm(vector)) < np.inf:
                 raise ValueError
         except (ValueError, IndexError) as error:
-            raise InputError(f"{path}: line {line} is not a name and the x, y and z of a direction") from error
+            raise InputError(
+                f"{path}: line {line} is not a name and the x, y and z of a direction"
+            ) from error
         if (name := name.replace("\\", "/")) in gaze:
             raise InputError(f"{path}: line {line} gives {name} a second time")
         gaze[name] = vector / norm
@@ -114,7 +120,8 @@ def openeds2019(root: Path) -> Iterator[Record]:
             users = {
                 Path(image).stem: user["id"]
                 for user in read_json(mapping)
-                for image in user.get("semantic_segmenation_images") or user.get("semantic_segmentation_images", [])
+                for image in user.get("semantic_segmenation_images")
+                or user.get("semantic_segmentation_images", [])
             }
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"{mapping}: not a list of users with an id and their images") from error
@@ -135,7 +142,9 @@ def openeds2020(root: Path) -> Iterator[Record]:
             for path, _, _ in walk(sequence, IMAGES):
                 if (vector := gaze.get(path.stem.lstrip("0"))) is None:
                     raise InputError(f"{labels}: has no row for {path.name}")
-                yield Record(f"{name}/{path.name}", name, name, partial(_from_disk, path, None), vector, split)
+                yield Record(
+                    f"{name}/{path.name}", name, name, partial(_from_disk, path, None), vector, split
+                )
 
 
 def layout_of(data: str) -> tuple[str, Path]:
@@ -153,14 +162,19 @@ def layout_of(data: str) -> tuple[str, Path]:
     return "folders", root
 
 
-def open_dataset(data: str, *, people: int = 30, shots: int = 6, setup: Setup = "scanner", **more: Any) -> list[Record]:
+def open_dataset(
+    data: str, *, people: int = 30, shots: int = 6, setup: Setup = "scanner", **more: Any
+) -> list[Record]:
     """`data` is a folder in any known layout, or `rendered[:setup]`, to which the other arguments apply."""
     layout, root = layout_of(data)
     if layout == "rendered":
         if (chosen := data.partition(":")[2] or setup) not in get_args(Setup):
             raise InputError(f"{data}: the set-ups are {', '.join(get_args(Setup))}")
         return rendered(people, shots, cast(Setup, chosen), **more)
-    readers: dict[str, Callable[[Path], Iterator[Record]]] = {"OpenEDS2019": openeds2019, "OpenEDS2020": openeds2020}
+    readers: dict[str, Callable[[Path], Iterator[Record]]] = {
+        "OpenEDS2019": openeds2019,
+        "OpenEDS2020": openeds2020,
+    }
     if not (records := list(readers.get(layout, identity_folders)(root))):
         raise InputError(f"{data}: holds no images")
     return records
@@ -168,7 +182,9 @@ def open_dataset(data: str, *, people: int = 30, shots: int = 6, setup: Setup = 
 
 def fingerprint(records: Sequence[Record]) -> str:
     """Changes when files are added, removed or renamed, so that a resumed run can tell."""
-    return hashlib.sha256("\n".join(record.name for record in records).encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256("\n".join(record.name for record in records).encode(errors="replace")).hexdigest()[
+        :16
+    ]
 
 
 def by_identity(records: Sequence[Record]) -> dict[str, list[int]]:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import platformdirs
+
 from irisjax.errors import InputError
 
 IMAGES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".webp"})
@@ -26,6 +28,10 @@ class Source(NamedTuple):
     @property
     def is_video(self) -> bool:
         return self.path.suffix.lower() in VIDEOS
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("IRISJAX_CACHE") or platformdirs.user_cache_dir("irisjax")) / name
 
 
 def visible(folder: Path) -> list[Path]:
@@ -74,7 +80,9 @@ def find(inputs: Sequence[Path], suffixes: Collection[str] | None = IMAGES) -> I
         if path.exists() and folders.intersection(path.resolve().parents):
             continue  # it is found below another input
         prefix = homes[path].relative_to(root) if root else Path()
-        found = walk(path, suffixes) if path.is_dir() else [Source(path, Path(path.name), Path(targets[path]))]
+        found = (
+            walk(path, suffixes) if path.is_dir() else [Source(path, Path(path.name), Path(targets[path]))]
+        )
         yield from (source._replace(target=prefix / source.target) for source in found)
 
 
@@ -145,7 +153,9 @@ def claim(folder: Path, settings: Mapping[str, Any], inputs: Iterable[Path | Non
     if record.exists():
         found = read_json(record)
         if changed := sorted(k for k in wanted.keys() | found.keys() if wanted.get(k) != found.get(k)):
-            raise InputError(f"{folder}: holds a run with other settings ({', '.join(changed)}); choose another folder")
+            raise InputError(
+                f"{folder}: holds a run with other settings ({', '.join(changed)}); choose another folder"
+            )
     elif occupied:
         raise InputError(f"{folder}: holds files that no irisjax run wrote; choose a new or empty folder")
     else:

@@ -49,17 +49,25 @@ def _padding(size: int, kernel: int, stride: int) -> list[tuple[int, int]]:
 
 
 class MBConv(nnx.Module):
-    def __init__(self, inputs: int, outputs: int, stage: tuple[int, int, int], size: int, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, stage: tuple[int, int, int], size: int, rngs: nnx.Rngs
+    ) -> None:
         kernel, stride, expansion = stage
         width, squeezed = inputs * expansion, max(inputs // 4, 1)
         self.expands, self.residual = expansion > 1, stride == 1 and inputs == outputs
         if self.expands:
-            self.expand_conv, self.bn0 = conv(inputs, width, 1, rngs, use_bias=False), frozen_norm(width, rngs, 1e-3)
+            self.expand_conv, self.bn0 = (
+                conv(inputs, width, 1, rngs, use_bias=False),
+                frozen_norm(width, rngs, 1e-3),
+            )
         options = {"strides": stride, "padding": _padding(size, kernel, stride), "feature_group_count": width}
         self.depthwise_conv = conv(width, width, kernel, rngs, use_bias=False, **options)
         self.bn1 = frozen_norm(width, rngs, 1e-3)
         self.se_reduce, self.se_expand = conv(width, squeezed, 1, rngs), conv(squeezed, width, 1, rngs)
-        self.project_conv, self.bn2 = conv(width, outputs, 1, rngs, use_bias=False), frozen_norm(outputs, rngs, 1e-3)
+        self.project_conv, self.bn2 = (
+            conv(width, outputs, 1, rngs, use_bias=False),
+            frozen_norm(outputs, rngs, 1e-3),
+        )
 
     def __call__(self, x: Array) -> Array:
         y = nnx.silu(self.bn0(self.expand_conv(x))) if self.expands else x
@@ -98,7 +106,9 @@ class EfficientUNet(Model):
         blocks, ends, skips, size = [], [], [0, channels], math.ceil(size / 2)
         for number, (repeats, kernel, first_stride, expansion, width) in enumerate(STAGES):
             for stride in [first_stride] + [1] * (math.ceil(repeats * depth) - 1):
-                blocks.append(MBConv(channels, scaled_width(width, variant), (kernel, stride, expansion), size, rngs))
+                blocks.append(
+                    MBConv(channels, scaled_width(width, variant), (kernel, stride, expansion), size, rngs)
+                )
                 channels, size = scaled_width(width, variant), math.ceil(size / stride)
             if number in SKIPPED_STAGES:
                 ends.append(len(blocks))

@@ -10,7 +10,10 @@ from irisjax.models.layers import Model, conv, frozen_norm, imagenet_input
 class Bottleneck(nnx.Module):
     def __init__(self, inputs: int, width: int, stride: int, rngs: nnx.Rngs) -> None:
         self.conv1, self.bn1 = conv(inputs, width, 1, rngs, use_bias=False), frozen_norm(width, rngs)
-        self.conv2, self.bn2 = conv(width, width, 3, rngs, use_bias=False, strides=stride), frozen_norm(width, rngs)
+        self.conv2, self.bn2 = (
+            conv(width, width, 3, rngs, use_bias=False, strides=stride),
+            frozen_norm(width, rngs),
+        )
         self.conv3, self.bn3 = conv(width, 4 * width, 1, rngs, use_bias=False), frozen_norm(4 * width, rngs)
         self.downsample = nnx.List()
         if inputs != 4 * width:
@@ -36,7 +39,9 @@ class ResNet50(Model):
         for number, (depth, width) in enumerate(zip((3, 4, 6, 3), (64, 128, 256, 512), strict=True), 1):
             first = Bottleneck(inputs, width, min(number, 2), rngs)
             inputs = 4 * width
-            layers[str(number)] = nnx.List([first, *(Bottleneck(inputs, width, 1, rngs) for _ in range(depth - 1))])
+            layers[str(number)] = nnx.List(
+                [first, *(Bottleneck(inputs, width, 1, rngs) for _ in range(depth - 1))]
+            )
         self.layers = nnx.Dict(layers)
 
     def __call__(self, images: Float[Array, "B H W"], stages: int = 4) -> Float[Array, "B h w C"]:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 
-def _blur_matrix(size: int, sigma: float) -> np.ndarray:
+def blur_matrix(size: int, sigma: float) -> np.ndarray:
     offsets = np.arange(-round(3 * sigma), round(3 * sigma) + 1)
     taps = np.exp(-0.5 * (offsets / sigma) ** 2)
     mirrored = np.pad(np.arange(size), offsets[-1], "reflect")
@@ -17,7 +17,7 @@ def _blur_matrix(size: int, sigma: float) -> np.ndarray:
 
 def gaussian_blur(images: Float[Array, "... H W"], sigma: float) -> Float[Array, "... H W"]:
     """With a kernel of 6 sigma + 1 pixels and mirrored borders."""
-    down, across = (_blur_matrix(size, sigma) for size in images.shape[-2:])
+    down, across = (blur_matrix(size, sigma) for size in images.shape[-2:])
     return jnp.matmul(down, jnp.matmul(images, across.T, precision="highest"), precision="highest")
 
 

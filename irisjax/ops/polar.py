@@ -115,3 +115,13 @@ def polar_wrap(
         return bilinear(closed, column, radius * (rows - 1)), (radius >= 0) & (radius <= 1)
 
     return jnp.vectorize(wrap, signature="(r,a),(e),(e)->(h,w),(h,w)")(strips, pupil, limbus)
+
+
+def flattened(strips: Float[Array, "... R A"], valid: Bool[Array, "... R A"]) -> Float[Array, "... R A"]:
+    """Texture alone: each row less its slowly changing brightness, and zero where not valid."""
+    columns = strips.shape[-1]
+    apart = np.cos(2 * np.pi * (np.arange(columns)[:, None] - np.arange(columns)) / columns)
+    near = np.exp(16 * (apart - 1)).astype(np.float32)  # about 14 degrees each way
+    weight = jnp.asarray(valid, jnp.float32)
+    total, count = jnp.matmul(jnp.stack([strips * weight, weight]), near, precision="highest")
+    return (strips - total / (count + 1e-9)) * weight

@@ -12,7 +12,9 @@ CROP_SIDE = 224
 
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
     """Antialiased bilinear, as torchvision's."""
-    return np.array(Image.fromarray(image.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR))
+    return np.array(
+        Image.fromarray(image.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR)
+    )
 
 
 def _box(mask: np.ndarray) -> tuple[slice, slice]:
@@ -20,8 +22,8 @@ def _box(mask: np.ndarray) -> tuple[slice, slice]:
     return slice(y, y + max(height, 1)), slice(x, x + max(width, 1))
 
 
-def iris_crop(eye: Eye, side: int = CROP_SIDE) -> np.ndarray:
-    mask = eye.iris
+def iris_crop(eye: Eye, side: int = CROP_SIDE, mask: np.ndarray | None = None) -> np.ndarray:
+    mask = eye.iris if mask is None else mask
     box = _box(mask)
     return resized(eye.image[box] * mask[box] / np.float32(255), side, side)
 

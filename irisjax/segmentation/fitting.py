@@ -19,7 +19,7 @@ from irisjax.geometry import (
 )
 from irisjax.ops.polar import ellipse_radius, stretch
 
-MIN_CONFIDENCE = 0.4
+MIN_CONFIDENCE = 0.5
 MAX_GLINTS = 12
 _ANGLES = np.arange(64, dtype=np.float32) * np.float32(2 * np.pi / 64)
 _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
@@ -63,7 +63,9 @@ def fit_ellipse(
     x, y = stretch(like, points[:, 0] - like[0], points[:, 1] - like[1], -1)
     square = x * x + y * y
     size = float(square.mean())
-    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(size)
+    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(
+        size
+    )
     target, weighted = square / size, terms
     prior = np.diag([stiffness, stiffness, stiffness / 30, stiffness / 30, 1e-9]) * len(x)
     for _ in range(rounds):
@@ -91,7 +93,9 @@ def _refine_pupil(
     seen = cv2.remap(labels, x[:, -2:], y[:, -2:], cv2.INTER_NEAREST)[:, 0] == IRIS
     rows, columns = window(pupil, image.shape, reach + 4)
     near = cv2.GaussianBlur(image[rows, columns].astype(np.float32), (0, 0), max(0.5, reach / 9))
-    rays = cv2.remap(near, x - columns.start, y - rows.start, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    rays = cv2.remap(
+        near, x - columns.start, y - rows.start, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
     rises = rays[:, 1:] - rays[:, :-1]
     peaks = np.square(np.maximum(rises - 0.5 * rises.max(1, keepdims=True), 0))
     offsets = peaks @ (_STEPS[1:] + _STEPS[:-1]) / (2 * peaks.sum(1) + 1e-9)
@@ -101,7 +105,7 @@ def _refine_pupil(
     usable = seen & (contrast > 0.35 * typical) & (np.ptp(rays, axis=1) < 2.2 * typical + 6)  # not at a glint
     scale = 1 + offsets * reach / length
     points = np.array([pupil[0] + scale * dx, pupil[1] + scale * dy]).T[usable]
-    stiffness = 1e-4 if len(points) > 40 else 5e-3
+    stiffness = 1e-4 if len(points) > 44 else 4e-3 if len(points) > 32 else 3e-2
     if (fitted := fit_ellipse(points, pupil, stiffness, 0.012 + 0.2 / pupil[3])) is None:
         return pupil, 0.0
     agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.07 + 0.6 / fitted[3]
@@ -140,17 +144,19 @@ def find_glints(image: np.ndarray, labels: np.ndarray, limbus: np.ndarray) -> np
     spots = []
     for contour in sorted(contours, key=len, reverse=True)[: 4 * MAX_GLINTS]:
         x, y, width, height = cv2.boundingRect(contour)
-        if max(width, height) > 0.45 * limbus[2] or classes[y + height // 2, x + width // 2] == SKIN:
-            continue
         x0, y0 = max(x - 2, 0), max(y - 2, 0)
-        patch = near[y0 : y + height + 2, x0 : x + width + 2].astype(np.float32)
+        box = slice(y0, y + height + 2), slice(x0, x + width + 2)
+        if max(width, height) > 0.45 * limbus[2] or np.count_nonzero(classes[box]) < 0.8 * classes[box].size:
+            continue  # glare, or the wet margin of a lid
+        patch = near[box].astype(np.float32)
         if top - (around := float(patch[[0, 0, -1, -1], [0, -1, 0, -1]].mean())) < 40:
             continue  # bright sclera
         moments = cv2.moments(np.clip((patch - around) * (2.5 / (top - around)) - 1.25, 0, 1))
         if area := moments["m00"]:
             centre = columns.start + x0 + moments["m10"] / area, rows.start + y0 + moments["m01"] / area
             spots.append((*centre, (area / np.pi) ** 0.5))
-    return np.array(spots[:MAX_GLINTS]).reshape(-1, 3)
+    spots.sort(key=lambda spot: -spot[2])
+    return np.array([spot for spot in spots[:MAX_GLINTS] if spot[2] > 0.25 * spots[0][2]]).reshape(-1, 3)
 
 
 def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: float = 1.0) -> Eye:
@@ -162,18 +168,28 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     rim, share = _contour(labels >= IRIS)
     edge, pupil_share = _contour(labels == PUPIL)
     if len(edge) < 6:
-        return Eye(image, labels, None, belief, "closed")
+        return Eye(image, labels, None, 0.0, "closed")
     doubtful = Eye(image, labels, None, 0.0, "no eye")
     guess = _circle_round(edge)
     free = _labels_at(labels, _beyond(edge, guess[:2], 1.5 + cell / 2)) == IRIS
-    if (pupil := fit_ellipse(_beyond(edge[free], guess[:2], 0.5), guess, 2e-3, 0.05, 2)) is None:
+    stiffness = 2e-3 if free.mean() > 0.7 else 3e-2
+    if (pupil := fit_ellipse(_beyond(edge[free], guess[:2], 0.5), guess, stiffness, 0.05, 2)) is None:
         return doubtful
-    pupil, support = _refine_pupil(image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3])))
+    pupil, support = _refine_pupil(
+        image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3]))
+    )
     free = _labels_at(labels, _beyond(rim, pupil[:2], 1.5 + cell / 2)) == SCLERA
     arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
-    if (limbus := fit_ellipse(arcs, pupil, 0.02, 0.03)) is None:
+    limbus = fit_ellipse(arcs, pupil, 0.02, 0.03)
+    if limbus is not None and np.count_nonzero(stray := ~free & (ellipse_radius(limbus, *rim.T) > 1.04)) > 4:
+        limbus = fit_ellipse(
+            np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08
+        )  # a hidden side is at least that far
+    if limbus is None:
         return doubtful
-    plausible = pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)
+    plausible = (
+        pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)
+    )
     if not plausible or ellipse_radius(limbus, pupil[0], pupil[1]) > 0.6:
         return doubtful
     on_limbus = np.mean(np.abs(ellipse_radius(limbus, *arcs.T) - 1) < 0.12)
@@ -202,7 +218,9 @@ def complete_labels(mask: np.ndarray) -> np.ndarray:
     core = cores == cores.flat[centrality.argmax()]
     if depth.max() < 2 or not cores[core].any():
         return labels
-    labels[(cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) < 0.4 * depth.max() + 2) & (depth > 0)] = PUPIL
+    labels[
+        (cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) < 0.4 * depth.max() + 2) & (depth > 0)
+    ] = PUPIL
     pupil, rim = _circle_round(_contour(labels == PUPIL)[0]), _contour(hull > 0)[0]
     away = rim - pupil[:2]
     inside = ((rim > 1) & (rim < np.array(mask.shape[::-1]) - 2)).all(1)
@@ -224,4 +242,6 @@ def complete_labels(mask: np.ndarray) -> np.ndarray:
 def from_mask(image: np.ndarray, mask: np.ndarray) -> Eye:
     """The record for a user's mask, as `read_mask` gives it."""
     labels = complete_labels(mask) if mask.dtype == bool else mask
-    return measure(image, np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8), cell=max(image.shape) / 128)
+    return measure(
+        image, np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8), cell=max(image.shape) / 128
+    )

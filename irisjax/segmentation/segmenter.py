@@ -13,9 +13,9 @@ from jaxtyping import Array
 
 from irisjax import parallel
 from irisjax.errors import InputError
-from irisjax.geometry import PUPIL, SKIN, Eye, Status
+from irisjax.geometry import IRIS, SKIN, Eye, Status
 from irisjax.models.unet import SIDE, UNet
-from irisjax.segmentation.fitting import from_mask, measure
+from irisjax.segmentation.fitting import measure
 from irisjax.weights import store
 
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -94,25 +94,19 @@ class Segmenter:
                 results[i] = cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), belief
         return [results[i] for i in range(len(images))]
 
-    def __call__(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray | None] = ()) -> list[Eye]:
-        """An image that has a mask takes its geometry from the mask."""
-        given = list(masks) or [None] * len(images)
+    def __call__(self, images: Sequence[np.ndarray]) -> list[Eye]:
         for image in images:
             if image.dtype != np.uint8 or image.ndim != 2:
                 raise ValueError(f"expected 8-bit grey images [H, W], not {image.dtype} {list(image.shape)}")
-        found = iter(self.predict([image for image, mask in zip(images, given, strict=True) if mask is None]))
-        return [
-            _judged(image, *next(found)) if mask is None else from_mask(image, mask)
-            for image, mask in zip(images, given, strict=True)
-        ]
+        return [_judged(image, *found) for image, found in zip(images, self.predict(images), strict=True)]
 
-    def each_eye(self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray | None] = ()) -> list[list[Eye]]:
+    def each_eye(self, images: Sequence[np.ndarray], paired: bool = False) -> list[list[Eye]]:
         """One record per image, or two, left half first, where two eyes stand side by side as in Neon's video."""
-        eyes = self(images, masks)
-        pairs = [i for i, eye in enumerate(eyes) if eye.status == "two eyes"]
+        eyes = [] if paired else self(images)
+        pairs = [i for i in range(len(images)) if paired or eyes[i].status == "two eyes"]
         halves = self([np.ascontiguousarray(half) for i in pairs for half in np.array_split(images[i], 2, 1)])
         split = dict(zip(pairs, parallel.chunks(halves, 2), strict=True))
-        return [split.get(i, [eye]) for i, eye in enumerate(eyes)]
+        return [split.get(i) or [eyes[i]] for i in range(len(images))]
 
 
 def _judged(image: np.ndarray, labels: np.ndarray, belief: np.ndarray) -> Eye:
@@ -122,17 +116,20 @@ def _judged(image: np.ndarray, labels: np.ndarray, belief: np.ndarray) -> Eye:
     if nothing + two > 0.5:
         return Eye(image, np.full_like(labels, SKIN), None, 0.0, "no eye")
     eye = measure(image, labels, is_open, max(image.shape) / SIDE)
-    blinking = closed > 0.25 or (closed > 0.01 and np.count_nonzero(labels == PUPIL) < 0.002 * labels.size)
-    if eye.status == "closed" or (eye.status != "open" and blinking):
-        return Eye(image, labels, None, 0.0, "closed")
-    return eye
+    if eye.status == "open":
+        return eye
+    _, _, width, height = cv2.boundingRect((labels >= IRIS).view(np.uint8))
+    blinking = eye.status == "closed" or closed > 0.25 or height < 0.6 * width
+    return Eye(image, labels, None, 0.0, "closed") if blinking else eye
 
 
 @cache
 def load_segmenter(name: str | Path = "default") -> Segmenter:
     """`default`, `ritnet` (downloaded once), a checkpoint, or a file of published weights."""
-    if name == "default" or Path(name).is_dir() and any(Path(name).glob("**/model.json")):
-        model, notes = store.load_model(store.shipped("segmenter") if name == "default" else Path(name), *KINDS)
+    if name == "default" or (Path(name).is_dir() and any(Path(name).glob("**/model.json"))):
+        model, notes = store.load_model(
+            store.shipped("segmenter") if name == "default" else Path(name), *KINDS
+        )
     elif name == "ritnet" or Path(name).exists():
         from irisjax.weights.published import load_published
 

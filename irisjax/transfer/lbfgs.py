@@ -12,8 +12,8 @@ from jaxtyping import Array
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     from jaxopt import LBFGS
 
-HISTORY = 16
-WINDOW = 3  # evaluations over which progress is judged
+HISTORY = 12
+WINDOW = 4  # evaluations over which progress is judged
 PATIENCE = 8  # evaluations without a new best before giving up
 
 
@@ -50,7 +50,7 @@ def minimise(
     keep: tuple[int, ...] = (),
     differentiable: bool = False,
 ) -> Search:
-    """Minimise a non-negative loss from `guess`, or from zero if that is better.
+    """Minimise a non-negative loss from `guess`, or from zero if that is much better.
 
     Stops once `WINDOW` evaluations lower the loss by less than the share `tolerance`. A step that
     is not finite or climbs is taken back and shortened; a pair without positive curvature is dropped.
@@ -63,7 +63,7 @@ def minimise(
         old, count, lowest = search.state, search.count + 1, search.losses[-1]
         point, new = solver(value_and_gradient, search.damping).update(search.point, old)
         finite = jnp.isfinite(new.value) & jnp.isfinite(new.grad).all()
-        accept = finite & (new.value <= jnp.where(count == 1, 1, 1.3) * old.value)
+        accept = finite & (new.value <= 1.5 * old.value)
         s, y = point - search.point, jnp.where(finite, new.grad - old.grad, 0)
         sy, yy = jnp.vdot(s, y), jnp.vdot(y, y)
         curved = sy > 1e-6 * jnp.sqrt(yy * jnp.vdot(s, s)) + 1e-30
@@ -92,7 +92,11 @@ def minimise(
             losses,
             count,
             idle,
-            jnp.select([slow | (losses[-1] <= 0), idle >= PATIENCE], [Status.CONVERGED, Status.STALLED], search.status),
+            jnp.select(
+                [slow | (losses[-1] <= 0), idle >= PATIENCE],
+                [Status.CONVERGED, Status.STALLED],
+                search.status,
+            ),
         )
 
     def running(search: Search) -> Array:
@@ -110,7 +114,9 @@ def minimise(
         jnp.int32(0),
         jnp.int32(0),
         jnp.select(
-            [~jnp.isfinite(loss_at_zero), loss_at_zero <= 0], [Status.NOT_FINITE, Status.CONVERGED], Status.STEP_LIMIT
+            [~jnp.isfinite(loss_at_zero), loss_at_zero <= 0],
+            [Status.NOT_FINITE, Status.CONVERGED],
+            Status.STEP_LIMIT,
         ),
     )
     if differentiable:

@@ -1,6 +1,6 @@
 """Style transfer by optimising a grey image: equations 2 to 4 of the style paper."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -10,16 +10,15 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from irisjax import parallel
 from irisjax.errors import InputError
-from irisjax.models.layers import imagenet_input, patches
 from irisjax.models.vgg import CONTENT_LAYER, STYLE_LAYERS, VGG
+from irisjax.models.winograd import fastest_network
 from irisjax.ops.losses import content_loss, gram_distance, stats_loss
 from irisjax.ops.statistics import channel_stats, gram_matrix
-from irisjax.transfer import winograd
 from irisjax.transfer.lbfgs import minimise
-from irisjax.transfer.start import matched, mobility
+from irisjax.transfer.start import coordinates, matched
 
 MAX_STEPS = 60
-TOLERANCE = 0.17
+TOLERANCE = 0.22
 Maps = dict[str, Array]
 
 
@@ -50,51 +49,25 @@ class Recipe(NamedTuple):
         """Equation 2, summed over the layers."""
         distance: Any = gram_distance if self.gram else stats_loss
         styles = zip(self.style_layers, self.style_of(maps), style, strict=True)
-        kept = sum(weight * content_loss(maps[layer], content[layer]) for layer, weight in self.content_layers)
+        kept = sum(
+            weight * content_loss(maps[layer], content[layer]) for layer, weight in self.content_layers
+        )
         return jnp.asarray(alpha * kept + beta * sum(weight * distance(a, b) for (_, weight), a, b in styles))
 
 
-def winograd_network(vgg: VGG, layers: list[str]) -> Callable[[Array], Maps]:
-    """`vgg(image, layers)` for one image, faster on a CPU and differentiable by the image alone."""
-    (first_name, first), *rest = vgg.steps(layers)
-    assert first is not None
-    later = [(name, c and (winograd.transformed(c.kernel[...]), c.bias)) for name, c in rest]
-
-    def network(image: Array) -> Maps:
-        x = jax.nn.relu(first(imagenet_input(image)))
-        maps = {first_name: x}
-        for name, weights in later:
-            x = jax.nn.relu(winograd.convolve(x, weights[0]) + weights[1]) if weights else patches(x).max((1, 3))
-            maps[name] = x
-        return maps
-
-    return network
-
-
 def _run(recipe: Recipe, differentiable: bool, vgg: VGG, pairs: Any, alpha: Array, beta: Array) -> Transfer:
-    fast = parallel.on_cpu() and not differentiable
-    network = winograd_network(vgg, recipe.layers) if fast else partial(vgg, layers=recipe.layers)
+    network = partial(vgg, layers=recipe.layers) if differentiable else fastest_network(vgg, recipe.layers)
 
     def one(pair: tuple[Array, Array, Array | None]) -> Transfer:
         content, style, noise = pair
         wanted, aim = network(content), recipe.style_of(network(style))
         origin = content if noise is None else noise
         guess = matched(content, style) if noise is None else noise
-        scale = mobility(guess)
-
-        def image_at(point: Array) -> Array:
-            return jnp.clip(origin + scale * point, 0, 1)
-
-        def evaluate(point: Array) -> tuple[Array, Array]:
-            # The gradient is taken at the clipped image, so that a pixel can leave a bound again.
-            loss = jax.value_and_grad(lambda image: recipe.loss(network(image), wanted, aim, alpha, beta))
-            value, gradient = loss(image_at(point))
-            return value, scale * gradient
-
+        image_at, start = coordinates(origin, guess)
         first = recipe.loss(wanted if noise is None else network(noise), wanted, aim, alpha, beta)
         search = minimise(
-            evaluate,
-            (guess - origin) / scale,
+            jax.value_and_grad(lambda point: recipe.loss(network(image_at(point)), wanted, aim, alpha, beta)),
+            start,
             jnp.where(first < 1e-9 * beta, 0, first),  # rounding, where the style is the content
             steps=recipe.steps or MAX_STEPS,
             tolerance=0.0 if recipe.steps else TOLERANCE,
@@ -150,7 +123,11 @@ def style_transfer(
         tuple(keep),
     )
     batch = jnp.broadcast_shapes(content.shape[:-2], style.shape[:-2])
-    noise = None if noise_key is None else jax.random.uniform(noise_key, content.shape[-2:], minval=0.25, maxval=0.75)
+    noise = (
+        None
+        if noise_key is None
+        else jax.random.uniform(noise_key, content.shape[-2:], minval=0.25, maxval=0.75)
+    )
     pairs = jax.tree.map(
         lambda x: jnp.broadcast_to(x, batch + x.shape[-2:]).reshape(-1, *x.shape[-2:]).astype(jnp.float32),
         (content, style, noise),

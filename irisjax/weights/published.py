@@ -2,14 +2,11 @@
 
 import functools
 import hashlib
-import os
 import urllib.request
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from irisjax.data.files import whole
+from irisjax.data.files import cache_folder, whole
 from irisjax.errors import InputError
 from irisjax.models.resnet import ResNet50
 from irisjax.models.vgg import VGG
@@ -34,10 +31,6 @@ class DownloadError(InputError):
     """Weights could not be fetched."""
 
 
-def _folder() -> Path:
-    return Path(os.environ.get("IRISJAX_CACHE") or platformdirs.user_cache_dir("irisjax")) / "weights"
-
-
 def _download(name: str) -> Path:
     if name in HUB:
         from huggingface_hub import hf_hub_download
@@ -45,14 +38,18 @@ def _download(name: str) -> Path:
         try:
             return Path(hf_hub_download(HUB[name], "model.safetensors"))
         except Exception as error:  # the client passes on its transport's errors
-            raise DownloadError(f"{name}: cannot download {HUB[name]}; give the path of its weights") from error
-    path = _folder() / "ritnet.pkl"
+            raise DownloadError(
+                f"{name}: cannot download {HUB[name]}; give the path of its weights"
+            ) from error
+    path = cache_folder("weights") / "ritnet.pkl"
     if not path.exists():
         try:
             with urllib.request.urlopen(RITNET_URL, timeout=30) as response:
                 content = response.read()
         except OSError as error:
-            raise DownloadError(f"ritnet: cannot download {RITNET_URL}; give the path of its weights") from error
+            raise DownloadError(
+                f"ritnet: cannot download {RITNET_URL}; give the path of its weights"
+            ) from error
         if hashlib.sha256(content).hexdigest() != RITNET_SHA256:
             raise DownloadError(f"ritnet: {RITNET_URL} does not match its published checksum")
         with whole(path) as draft:
@@ -72,7 +69,7 @@ def load_published(source: str, *kinds: str) -> tuple[Any, dict[str, Any]]:
             key, origin = hashlib.file_digest(file, "sha256").hexdigest()[:16], path.name
     else:
         raise InputError(f"{source}: neither a file nor one of {', '.join([*HUB, 'ritnet'])}")
-    if not (converted := _folder() / key).exists():
+    if not (converted := cache_folder("weights") / key).exists():
         model = convert(read_tensors(_download(source) if key == source else path), HUB.get(origin, origin))
         try:
             store.save_model(converted, model)

@@ -1,14 +1,19 @@
 """3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
 
-Its gradient is for the input alone and for reverse mode, so it stays private to the optimiser.
+Its gradient is for the input alone and for reverse mode, so no public function exposes it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+from irisjax import parallel
+from irisjax.models.layers import imagenet_input, patches
+from irisjax.models.vgg import VGG
 
 # Lavin and Gray's matrices for the points 0, 1, -1, 2, -2 and infinity
 TO_TILE = (
@@ -19,7 +24,9 @@ TO_TILE = (
     (0, 2, -1, -2, 1, 0),
     (0, 4, 0, -5, 0, 1),
 )
-FROM_TILE = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f")
+FROM_TILE = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f"
+)
 TO_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f") / 24
 
 Kernels = tuple[Float[Array, "36 C K"], Float[Array, "36 K C"]]
@@ -29,7 +36,8 @@ def transformed(kernel: Float[Array, "3 3 C K"]) -> Kernels:
     """The kernel and its adjoint, ready for `convolve`."""
     both = np.kron(TO_KERNEL, TO_KERNEL)
     forward, backward = (
-        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:]) for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
+        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:])
+        for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
     )
     return forward, backward
 
@@ -54,4 +62,25 @@ def convolve(x: Float[Array, "H W C"], kernels: Kernels) -> Float[Array, "H W K"
     return _apply(x, kernels[0])
 
 
-convolve.defvjp(lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None))
+convolve.defvjp(
+    lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None)
+)
+
+
+def fastest_network(vgg: VGG, layers: Sequence[str]) -> Callable[[Array], dict[str, Array]]:
+    """`vgg(image, layers)` for one image: Winograd on a CPU, plain convolutions on accelerators."""
+    if not parallel.on_cpu():
+        return partial(vgg, layers=layers)
+    (first_name, first), *rest = vgg.steps(layers)
+    assert first is not None
+    later = [(name, c and (transformed(c.kernel[...]), c.bias)) for name, c in rest]
+
+    def network(image: Array) -> dict[str, Array]:
+        x = jax.nn.relu(first(imagenet_input(image)))
+        maps = {first_name: x}
+        for name, weights in later:
+            x = jax.nn.relu(convolve(x, weights[0]) + weights[1]) if weights else patches(x).max((1, 3))
+            maps[name] = x
+        return maps
+
+    return network

@@ -1,0 +1,3 @@
+from irisjax.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""`anonymize` and `audit`."""
+
+import csv
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from tyro.conf import Positional
+
+from irisjax import parallel
+from irisjax.cli.options import Backbone, Inputs, Out, SegmenterName, at_least, require
+from irisjax.privacy.batch import anonymize_files
+from irisjax.reports.progress import say
+from irisjax.segmentation.segmenter import load_segmenter
+
+SMALL_QUALITY = 14  # x264's CRF
+
+
+def anonymize(
+    inputs: Inputs,
+    out: Out,
+    scope: Literal["eye", "iris"] = "eye",
+    key: str | None = None,
+    per_participant: bool = False,
+    neutral_names: bool = False,
+    small: bool = False,
+    segmenter: SegmenterName = "default",
+) -> int:
+    """Redraw the eyes in images, videos and Pupil Core or Neon recordings as nobody's.
+
+    Pupil, glints, lids and timestamps are kept, and listed in frames.csv. A picture without a
+    confident eye comes out black.
+
+    Args:
+        scope: With iris, the rest of the picture is kept, and the person stays recognisable from it.
+        key: A secret from which, with the relative path, each synthetic person follows. Random by default.
+        per_participant: With --key, one synthetic person for each first folder below an input.
+        neutral_names: Number the files and folders in place of their names.
+        small: Lossy video, several times smaller.
+    """
+    require(inputs)
+    options = {"per_participant": per_participant, "neutral_names": neutral_names}
+    failed = anonymize_files(
+        inputs, out, load_segmenter(segmenter), scope=scope, key=key, quality=SMALL_QUALITY * small, **options
+    )
+    if parallel.is_leader():
+        with (out / "frames.csv").open(encoding="utf-8") as table:
+            counts = Counter(row["status"] for row in csv.DictReader(table))
+        blank = counts.total() - counts["open"] - counts["closed"]
+        say(f"{counts['open']} eyes redrawn, {counts['closed']} drawn closed, {blank} blanked")
+    if scope == "iris":
+        say("Only irises were replaced: each person stays recognisable from the skin, lids and lashes.")
+    return failed
+
+
+def audit(
+    original: Positional[Path],
+    anonymized: Positional[Path],
+    out: Out,
+    segmenter: SegmenterName = "default",
+    backbone: Backbone = None,
+    retrain_steps: int = 40,
+    show_eyes: bool = False,
+) -> int:
+    """Try to identify the eyes in ANONYMIZED, from any tool. Exits with 1 when an iris still matches.
+
+    Both are folders with the same relative paths, best with a folder per identity, or two files.
+
+    Args:
+        retrain_steps: Steps of retraining Argus on the anonymised irises.
+        show_eyes: Put original eyes in the page.
+    """
+    from irisjax.privacy.audit import audit
+    from irisjax.privacy.evaluation import Settings
+
+    at_least(0, retrain_steps=retrain_steps)
+    report = audit(
+        original,
+        anonymized,
+        out,
+        Settings(segmenter, backbone, retrain_steps=retrain_steps),
+        show_eyes=show_eyes,
+    )
+    print("An iris still matches." if report["iris_matches"] else "No iris matched.")
+    if worst := report["worst"]:
+        print(
+            f"Worst case: {worst['matcher']} ({worst['attacker']}) names {worst['rank1']:.1%}; guessing {worst['chance']:.1%}."
+        )
+    print(f"Open {out / 'report.html'}")
+    return not report["passed"]

@@ -1,0 +1,38 @@
+"""`train ...`. Each resumes when run again, and leaves its checkpoint in DIR/model."""
+
+from pathlib import Path
+
+from irisjax import parallel
+from irisjax.cli.options import Out
+from irisjax.gaze.estimator import GazeTraining, train_gaze
+from irisjax.recognition.classifier import ClassifierTraining, train_classifier
+from irisjax.recognition.train_argus import ArgusTraining, train_argus
+from irisjax.segmentation.train import SegmenterTraining, train_segmenter
+
+
+def _report(checkpoint: Path) -> None:
+    if parallel.is_leader():
+        print(checkpoint.with_name("metrics.jsonl").read_text().splitlines()[-1])
+        print(f"The model is in {checkpoint}")
+
+
+def segmenter(out: Out, config: SegmenterTraining) -> None:
+    """Train our segmenter, or fine-tune it or RITnet on your labels. A fifth of the people is held out."""
+    parallel.device_per_core(config.batch)
+    _report(train_segmenter(out, config))
+
+
+def argus(out: Out, config: ArgusTraining) -> None:
+    """Train Argus on a data set with a folder per identity. A fifth of the people is held out."""
+    parallel.device_per_core(config.batch)
+    _report(train_argus(out, config))
+
+
+def classifier(out: Out, config: ClassifierTraining) -> None:
+    """Train the style paper's classifier on style or CNN features, with its settings as defaults."""
+    _report(train_classifier(out, config))
+
+
+def gaze(out: Out, config: GazeTraining) -> None:
+    """Train a gaze estimator for one camera set-up. A fifth of the people is held out."""
+    _report(train_gaze(out, config))

@@ -1,0 +1,1 @@
+"""Gaze estimation, from landmarks or from appearance."""

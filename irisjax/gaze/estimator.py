@@ -1,0 +1,156 @@
+"""Gaze estimators: frozen features and a small head, for one camera set-up."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Array
+
+from irisjax import training
+from irisjax.data.datasets import fingerprint, open_dataset, split_by_person
+from irisjax.data.files import claim
+from irisjax.errors import InputError
+from irisjax.gaze.features import appearance, landmarks
+from irisjax.geometry import Eye
+from irisjax.head_training import HeadRecipe, fit_head, predict
+from irisjax.models.heads import Head
+from irisjax.ops.metrics import angular_error
+from irisjax.ops.statistics import unit
+from irisjax.segmentation.reading import cached_rows
+from irisjax.weights import published, store
+
+Kind = Literal["model", "appearance"]
+SHIPPED = ("headset-model", "headset-appearance")  # for the rendered headset alone
+
+
+@dataclass(frozen=True)
+class GazeTraining:
+    data: str = "rendered:headset"
+    """OpenEDS2020, folders of people with a gaze.csv, or rendered[:setup]."""
+    kind: Kind = "model"
+    camera: str | None = None
+    """A name for the camera set-up; the data's name by default."""
+    segmenter: str = "default"
+    backbone: str | None = None
+    side: int = 128
+    """ResNet50's input size; the paper has 224."""
+    stages: int = 2
+    """How many of ResNet50's stages to run; the paper has 4."""
+    grid: int = 4
+    """Cells a side that its features are averaged over; the paper has 1."""
+    head: HeadRecipe = HeadRecipe(
+        hidden=64, epochs=60, batch=128, rate=3e-3, dropout=0, standardise=True, anneal=True
+    )
+    people: int = 250
+    """Rendered people, with 16 pictures each."""
+
+    def as_published(self) -> "GazeTraining":
+        return replace(
+            self, side=224, stages=4, grid=1, head=HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5)
+        )
+
+
+class GazeFeatures:
+    def __init__(self, kind: Kind, backbone: str | None, view: Sequence[int]) -> None:
+        self.kind, self.view = kind, view
+        self.resnet = published.load_resnet(backbone) if kind == "appearance" else None
+        self.backbone = self.resnet and published.identify(self.resnet)
+
+    def __call__(self, eyes: Sequence[Eye]) -> np.ndarray:
+        if self.resnet is None:
+            return np.stack([landmarks(eye) for eye in eyes])
+        return appearance(self.resnet, [eye.image for eye in eyes], *self.view)
+
+
+class GazeEstimator:
+    """Call it on eyes to get unit vectors, NaN where an eye is not open."""
+
+    def __init__(self, path: Path | str, backbone: str | None = None) -> None:
+        """`path` is a training run, or one of `SHIPPED`."""
+        self.head, self.notes = store.load_model(
+            store.shipped(f"gaze-{path}") if path in SHIPPED else Path(path), "Head"
+        )
+        if "camera" not in self.notes:
+            raise InputError(f"{path}: not a gaze model")
+        trained_on = self.notes["backbone"]
+        named = next(
+            (name for name, origin in published.HUB.items() if str(trained_on).startswith(origin)), None
+        )
+        self.features = GazeFeatures(self.notes["kind"], backbone or named, self.notes["view"])
+        if self.features.backbone != trained_on:
+            raise InputError(
+                f"{path}: trained on '{trained_on}', so it cannot read '{self.features.backbone}'"
+            )
+
+    def refusal(self, eye: Eye) -> str | None:
+        """Why the picture cannot come from this model's camera."""
+        (height, width), (rows, columns) = eye.image.shape, self.notes["shape"]
+        if (height, width) == (rows, columns):
+            return None
+        return f"is {width}x{height}, but the gaze model is for the {columns}x{rows} camera '{self.notes['camera']}'"
+
+    def __call__(self, eyes: Sequence[Eye]) -> np.ndarray:
+        if refusal := next(filter(None, map(self.refusal, eyes)), None):
+            raise InputError(f"an image {refusal}")
+        gaze = np.full((len(eyes), 3), np.nan, np.float32)
+        if rows := [i for i, eye in enumerate(eyes) if eye.status == "open"]:
+            directions = predict(self.head, self.features([eyes[i] for i in rows]))
+            gaze[rows] = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        return gaze
+
+
+def fit_gaze(
+    folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tuple[Any, Any]
+) -> tuple[Head, dict]:
+    """From pairs of features and directions. Returns the head and its last metrics."""
+
+    def cosine_loss(outputs: Array, gaze: Array) -> Array:
+        return 1 - (unit(outputs) * gaze).sum(-1)
+
+    def evaluate(head: Head) -> dict[str, float]:
+        return {"test error in degrees": angular_error(predict(head, test[0]), test[1]).mean()}
+
+    head, history = fit_head(folder, recipe, train, 3, cosine_loss, evaluate)
+    guess = np.broadcast_to(train[1].mean(0), test[1].shape)
+    return head, {
+        "error": history[-1]["test error in degrees"],
+        "error_of_mean": angular_error(guess, test[1]).mean(),
+    }
+
+
+def train_gaze(out: Path, config: GazeTraining) -> Path:
+    labelled = [
+        r for r in open_dataset(config.data, people=config.people, shots=16, first=0) if r.gaze is not None
+    ]
+    if not labelled:
+        raise InputError(f"{config.data}: has no gaze labels; add a gaze.csv with the columns file,x,y,z")
+    train, test = split_by_person(labelled, config.head.seed)
+    view, records = (config.side, config.stages, config.grid), train + test
+    features, shape = GazeFeatures(config.kind, config.backbone, view), records[0].read()[0].shape
+    claim(
+        out,
+        asdict(config) | {"backbone": features.backbone, "files": fingerprint(records)},
+        [Path(config.data)],
+    )
+
+    def describe(eyes: list[Eye]) -> np.ndarray:
+        if any(eye.image.shape != shape for eye in eyes):
+            raise InputError(f"{config.data}: holds images of several sizes; a gaze model is for one camera")
+        return features(eyes)
+
+    table, found = cached_rows(out / "features.npy", records, config.segmenter, describe)
+    gaze, tested = np.array([r.gaze for r in records], np.float32), np.arange(len(records)) >= len(train)
+    head, scores = fit_gaze(
+        out, config.head, *((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
+    )
+    notes = {
+        "camera": config.camera or Path(config.data).name,
+        "shape": shape,
+        "kind": config.kind,
+        "view": view,
+    }
+    return training.finish(
+        out, head, **notes, backbone=features.backbone, found=found[tested].mean(), **scores
+    )

@@ -1,0 +1,1 @@
+"""Obfuscation, the anonymiser, and the evaluation that both answer to."""

@@ -1,0 +1,104 @@
+"""What is read off a treated image: a code for every recogniser, and what the treatment cost."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from irisjax import parallel
+from irisjax.gaze.estimator import GazeEstimator
+from irisjax.geometry import IRIS, Eye, ellipse_points
+from irisjax.models.vgg import VGG
+from irisjax.ops.filters import ssim
+from irisjax.ops.metrics import iou, psnr
+from irisjax.recognition.features import vgg_features
+from irisjax.recognition.matchers import ArgusMatcher, IrisCode, strips_of
+from irisjax.segmentation.crops import iris_crop, resized
+from irisjax.segmentation.segmenter import Segmenter
+
+CLASSES = ("skin", "sclera", "iris", "pupil")
+Observations = dict[str, np.ndarray]
+_SSIM = parallel.Spread(lambda _, a, b: ssim(a, b), cpu=8, megabytes=4)
+
+
+def pupil_edge(eye: Eye) -> Eye:
+    """The ring from 2 pixels inside the pupil's edge to 3 outside, posing as the iris."""
+    inner, outer = (eye.shape.pupil + np.array([0, 0, d, d, 0], np.float32) for d in (-2, 3))
+    inner[2:4] = inner[2:4].clip(0.5)
+    labels = np.where(eye.labels >= IRIS, IRIS, 0).astype(np.uint8)
+    return Eye(eye.image, labels, eye.shape._replace(pupil=inner, limbus=outer))
+
+
+def outline_vector(eye: Eye) -> np.ndarray:
+    """Points on the ellipses and on the lids near the iris, and no pixels."""
+    if eye.outline is None:
+        return np.zeros(42)
+    pupil, limbus, lids, _ = eye.outline
+    across = limbus[0] + limbus[2] * np.linspace(-1, 1, 5)
+    gaps = lids.depths(across, np.full(5, limbus[1]))[:2]
+    return np.concatenate([ellipse_points(pupil, 8).ravel(), ellipse_points(limbus, 8).ravel(), *gaps])
+
+
+def _displacements(before: Eye, after: Eye) -> tuple[float, float]:
+    """Of the pupil's centre and of the largest glint, in pixels; NaN where either is missing."""
+    if after.outline is None:
+        return np.nan, np.nan
+    old, new = before.shape.glints[:1, :2], after.shape.glints[:, :2]
+    glint = np.linalg.norm(new - old, axis=1).min() if len(old) and len(new) else np.nan
+    return float(np.linalg.norm(after.shape.pupil[:2] - before.shape.pupil[:2])), float(glint)
+
+
+def _overlaps(found: Eye, truth: np.ndarray) -> list[float]:
+    if truth.dtype == bool:
+        return [np.nan, np.nan, iou(found.labels == IRIS, truth), np.nan]
+    return [iou(found.labels == c, truth == c) for c in range(len(CLASSES))]
+
+
+@dataclass
+class Observer:
+    """Without `argus` and `vgg` only utility is measured. `beyond_iris` adds the recognisers of the rest."""
+
+    segmenter: Segmenter
+    argus: ArgusMatcher | None
+    vgg: VGG | None
+    side: int
+    beyond_iris: bool = False
+    gaze: Mapping[str, GazeEstimator] = field(default_factory=dict)
+
+    def __call__(
+        self, originals: Sequence[Eye], images: Sequence[np.ndarray], masks: Sequence[np.ndarray | None]
+    ) -> Observations:
+        """The iris is read where the original has it, so a confused segmenter cannot pass for privacy."""
+        placed = [eye.showing(image) for eye, image in zip(originals, images, strict=True)]
+        found = self.segmenter(images)
+        before, after = (
+            np.stack([iris_crop(e, 128, o.iris) for e, o in zip(eyes, originals, strict=True)])
+            for eyes in (originals, placed)
+        )
+        truths = [eye.labels if mask is None else mask for eye, mask in zip(originals, masks, strict=True)]
+        seen = {
+            "labelled": np.array([mask is not None for mask in masks]),
+            "iou": np.array(list(map(_overlaps, found, truths))),
+            "shift": np.array(list(map(_displacements, originals, found))),
+            "found": np.array([eye.status == "open" for eye in found]),
+            "psnr": psnr(before, after),
+            "ssim": _SSIM(None, before, after),
+        } | {f"gaze {kind}": estimator(found) for kind, estimator in self.gaze.items()}
+        if self.argus is None or self.vgg is None:
+            return seen
+        strips, own = (
+            strips_of(placed),
+            [f if f.status == "open" else p for f, p in zip(found, placed, strict=True)],
+        )
+        seen |= vgg_features(self.vgg, [iris_crop(eye, self.side) for eye in placed]) | {
+            "iris code": IrisCode().codes_of_strips(*strips),
+            "iris code, resegmented": IrisCode().codes(own),
+            "Argus": self.argus.codes_of_strips(*strips),
+            "strips": np.stack(strips, 1).astype(np.float16),
+        }
+        if self.beyond_iris:
+            wholes = [resized(image / 255, self.side, self.side) for image in images]
+            seen["whole image"] = vgg_features(self.vgg, wholes, cnn=False)["style"]
+            seen["pupil edge"] = IrisCode().codes(list(map(pupil_edge, placed)))
+            seen["outlines"] = np.stack(list(map(outline_vector, found)))
+        return seen

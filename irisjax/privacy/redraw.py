@@ -1,0 +1,86 @@
+"""Draws a synthetic eye to a sketch. Nothing in this module can reach a source pixel."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from irisjax.geometry import Frame, Outline, ellipse_points, ellipse_through, fit_lids
+from irisjax.privacy.sketch import Sketch
+from irisjax.synth.painter import Tones, paint
+from irisjax.synth.textures import Look, look
+
+
+class Scene(NamedTuple):
+    """The painter's arguments."""
+
+    shape: tuple[int, int]
+    outline: Outline
+    tones: Tones
+    look: Look
+    face: Frame
+
+
+def _steadied(old: np.ndarray | None, new: np.ndarray, tremble: float) -> np.ndarray:
+    """Follows changes larger than `tremble` at once, and damps smaller ones."""
+    if old is None:
+        return new
+    return old + (new - old) * min(max(float(np.abs(new - old).mean()) / tremble, 0.1), 1)
+
+
+class Stager:
+    """Turns one eye's sketches, in order, into scenes of the synthetic person `seed`.
+
+    The pupil and glints pass as measured. Lids, limbus and brightness are steadied against
+    flicker. With `disguise`, brightness takes a random offset, since it links recordings.
+    """
+
+    def __init__(self, seed: int, disguise: bool) -> None:
+        self.seed, self.rng = seed, np.random.default_rng([9, seed])
+        self.gains = np.exp(self.rng.uniform(-0.12, 0.12, 4) * disguise)
+        self.face: Frame | None = None
+        self.lids: np.ndarray | None = None
+        self.rim: np.ndarray | None = None  # the limbus, from the pupil's centre
+        self.tones: np.ndarray | None = None
+
+    def __call__(self, sketch: Sketch) -> Scene | None:
+        """None where there is no eye to draw."""
+        if sketch.status not in ("open", "closed"):
+            return None
+        height, width = sketch.shape
+        if sketch.outline is None:
+            face = self.face or Frame(width / 2, height / 2, 0.0, min(sketch.shape) / 5)
+            u = np.linspace(-1, 1, 17)
+            seam = (
+                np.stack(face.to_image(2.3 * u, 0.5 * (1 - u**2)), -1) if self.lids is None else self.lids[1]
+            )
+            hidden = np.array([-width, -height, 2, 2, 0], np.float32)
+            lids = fit_lids(_frame_of(seam, face.angle), seam, seam)
+            lids = lids._replace(upper=lids.upper + np.eye(4)[0] * 2 / lids.frame.scale)  # they overlap
+            outline = Outline(hidden, hidden * np.array([1, 1, 2, 2, 1], np.float32), lids, np.zeros((0, 3)))
+            tones = np.array(sketch.tones[:4]) if self.tones is None else self.tones
+        else:
+            pupil, limbus, measured, glints = sketch.outline
+            radius = float(limbus[2])
+            if self.face is None:
+                x, y, angle = self.rng.uniform(-0.3, 0.3, 3) * [radius, radius, 0.3] + measured.frame[:3]
+                self.face = Frame(x, y, angle, radius)
+            face, points = self.face, np.stack(measured.points())
+            self.lids = _steadied(self.lids, points, 0.05 * radius)
+            self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
+            tones = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
+            lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
+            outline = Outline(
+                pupil, ellipse_through(self.rim + pupil[:2]), lids, glints + np.array([0, 0, 0.5])
+            )
+        tones = Tones(*(tones * self.gains).tolist(), sketch.tones.glint * 1.1)
+        return Scene(sketch.shape, outline, tones, look(self.seed, face.scale), face)
+
+
+def _frame_of(line: np.ndarray, angle: float) -> Frame:
+    (x, y), (dx, dy) = (line[0] + line[-1]) / 2, (line[-1] - line[0]) / 2
+    return Frame(x, y, angle, max(abs(dx * np.cos(angle) + dy * np.sin(angle)), 1))
+
+
+def draw(scene: Scene) -> np.ndarray:
+    return cv2.convertScaleAbs(cv2.GaussianBlur(paint(*scene), (3, 3), 0.6), alpha=255)

@@ -1,0 +1,1 @@
+"""Iris recognition: iris codes, Argus, and VGG features, behind one interface."""

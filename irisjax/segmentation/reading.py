@@ -1,0 +1,73 @@
+"""Data sets' records and a run's items, as eyes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from irisjax import parallel
+from irisjax.data.datasets import Record
+from irisjax.data.loader import cached
+from irisjax.errors import InputError
+from irisjax.geometry import Eye
+from irisjax.runner import Item
+from irisjax.segmentation.fitting import from_mask
+from irisjax.segmentation.segmenter import Segmenter, load_segmenter
+from irisjax.synth.render import portrait
+
+MASKS = "masks"  # in place of a segmenter's name: the data set's own
+
+
+def eyes_of(records: Sequence[Record], segmenter: str = "default") -> Iterator[Eye]:
+    def read(part: list[Record]) -> list[Eye]:
+        images, masks = zip(*(record.read() for record in part), strict=True)
+        if segmenter != MASKS:
+            return load_segmenter(segmenter)(images)
+        if missing := [record.name for record, mask in zip(part, masks, strict=True) if mask is None]:
+            raise InputError(f"{missing[0]}: has no mask; name a segmenter")
+        return list(map(from_mask, images, masks))
+
+    if segmenter != MASKS:
+        load_segmenter(segmenter)  # once, before the threads
+    for eyes in parallel.threaded(read, parallel.chunks(records, parallel.batch_size(16, 4))):
+        yield from eyes
+
+
+def eyes_in(items: Sequence[Item], segmenter: str) -> list[Eye]:
+    """From the items' masks if they have them."""
+    if items[0].mask is None:
+        return load_segmenter(segmenter)([item.image for item in items])
+    return [from_mask(item.image, item.mask) for item in items if item.mask is not None]
+
+
+def each_eye_in(items: Iterator[Item], segmenter: Segmenter) -> Iterator[tuple[Item, list[Eye]]]:
+    """Streams images or frames, each with the one or two eyes that it shows."""
+
+    def find(part: list[Item]) -> Iterable[tuple[Item, list[Eye]]]:
+        if part[0].mask is not None:
+            return [(item, [eye]) for item, eye in zip(part, eyes_in(part, MASKS), strict=True)]
+        return zip(part, segmenter.each_eye([item.image for item in part]), strict=True)
+
+    for found in parallel.threaded(find, parallel.chunks(items, 2 * segmenter.batch)):
+        yield from found
+
+
+def cached_rows(
+    path: Path, records: Sequence[Record], segmenter: str, describe: Callable[[list[Eye]], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """`describe`'s float row for each record, computed once, and which records show an open eye."""
+
+    def rows(part: Sequence[Record]) -> Iterator[np.ndarray]:
+        for eyes in parallel.chunks(eyes_of(part, segmenter), 64):
+            stand_in = portrait(0).showing(np.zeros_like(eyes[0].image))  # gives the rows' shape
+            found = describe([eye for eye in eyes if eye.status == "open"] or [stand_in])
+            described = iter(found)
+            yield from (
+                next(described) if e.status == "open" else np.full_like(found[0], np.nan) for e in eyes
+            )
+
+    table = cached(path, records, rows)
+    is_open = ~np.isnan(table.reshape(len(table), -1)[:, 0])
+    if not is_open.any():
+        raise InputError(f"{records[0].name}: neither here nor in any other image was an open eye found")
+    return table, is_open
