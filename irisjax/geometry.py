@@ -162,9 +162,7 @@ def table_rows(eyes: Sequence[Eye]) -> list[dict[str, Any]]:
             ellipses = np.array(eye.outline[:2], float) + np.array([left, 0, 0, 0, 0])
             row |= dict(zip(_ELLIPSES, ellipses.round(3).ravel().tolist(), strict=True))
             row["lid_opening"] = round(eye.outline.lids.opening, 2)
-            row["glints"] = "|".join(
-                f"{x + left:.2f} {y:.2f} {r:.2f}" for x, y, r in eye.outline.glints.tolist()
-            )
+            row["glints"] = "|".join(f"{x + left:.2f} {y:.2f} {r:.2f}" for x, y, r in eye.outline.glints.tolist())
         rows.append(row)
         left += eye.image.shape[1]
     return rows

@@ -76,9 +76,7 @@ def data_parallel(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """Runs `step(state, batch)` on all devices of all hosts; the step reduces over `AXIS`."""
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None)
     devices = jax.local_device_count()
-    return lambda state, batch: mapped(
-        state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
-    )
+    return lambda state, batch: mapped(state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch))
 
 
 def join_hosts() -> None:

@@ -116,18 +116,14 @@ class Run:
     def _version(self, source: Source) -> str:
         """Changes when the file or its mask does."""
         files = [source.path, *([mask_path(self.masks, source.relative)] if self.masks else [])]
-        return hashlib.sha256(
-            str([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode()
-        ).hexdigest()
+        return hashlib.sha256(str([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode()).hexdigest()
 
     def _rows(self, source: Source) -> Iterator[dict[str, Any]]:
         """The rows of a finished file; none if it has changed or an output is gone."""
         try:
             with self._receipt(source).open(encoding="utf-8") as receipt:
                 version, folders = json.loads(next(receipt))
-                if version == self._version(source) and all(
-                    (self.out / f / source.target).exists() for f in folders
-                ):
+                if version == self._version(source) and all((self.out / f / source.target).exists() for f in folders):
                     yield from map(json.loads, receipt)
         except (OSError, ValueError, StopIteration):
             return
@@ -144,9 +140,7 @@ class Run:
                 if not source.is_video:
                     items.append(self._read(source))
                 elif self.videos and not self.masks:
-                    frames, again = tee(
-                        Item(source, image, None, stamp) for image, stamp in read_video(source.path)
-                    )
+                    frames, again = tee(Item(source, image, None, stamp) for image, stamp in read_video(source.path))
                     self._write(source, zip(self.task(frames), again, strict=True))
                 else:
                     raise InputError(f"{source.path}: a video, where images are needed")

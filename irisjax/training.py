@@ -34,9 +34,7 @@ def _restore(folder: Path, state: Any) -> tuple[Any, list[dict[str, float]]]:
     if not saved:
         return state, []
     arrays, description = store.load_arrays(saved[-1])
-    return jax.tree.unflatten(jax.tree.structure(state), [arrays[k] for k in sorted(arrays)]), description[
-        "history"
-    ]
+    return jax.tree.unflatten(jax.tree.structure(state), [arrays[k] for k in sorted(arrays)]), description["history"]
 
 
 def _save(folder: Path, state: Any, history: list[dict[str, float]]) -> None:
@@ -75,17 +73,13 @@ def train(
     The folder gets `metrics.jsonl`, `metrics.png` and the latest checkpoint.
     """
     if steps < 1 or batch < 1 or batch % jax.device_count():
-        raise InputError(
-            f"steps must be positive, and the batch a multiple of the {jax.device_count()} devices"
-        )
+        raise InputError(f"steps must be positive, and the batch a multiple of the {jax.device_count()} devices")
     graph, parameters, fixed = nnx.split(model, nnx.Param, ...)
 
     def step(state: Any, data: Any) -> Any:
         examples, positions = data
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), positions)
-        objective = jax.value_and_grad(
-            lambda p: loss(nnx.merge(graph, p, fixed), examples, keys), has_aux=True
-        )
+        objective = jax.value_and_grad(lambda p: loss(nnx.merge(graph, p, fixed), examples, keys), has_aux=True)
         (value, metrics), gradient = jax.lax.pmean(objective(state[0]), parallel.AXIS)
         updates, moments = optimiser.update(gradient, state[1], state[0])
         return (optax.apply_updates(state[0], updates), moments), {"loss": value, **metrics}
@@ -103,13 +97,9 @@ def train(
                 continue
             row = {name: float(np.mean([m[name] for m in recent])) for name in recent[0]}
             if not np.isfinite(row["loss"]):
-                raise InputError(
-                    f"{folder}: the loss is not finite at step {number}; try a lower learning rate"
-                )
+                raise InputError(f"{folder}: the loss is not finite at step {number}; try a lower learning rate")
             model, recent = nnx.merge(graph, jax.device_get(state[0]), fixed), []
-            history.append(
-                json.loads(to_json({"step": number, **row, **(evaluate(model) if evaluate else {})}))
-            )
+            history.append(json.loads(to_json({"step": number, **row, **(evaluate(model) if evaluate else {})})))
             if parallel.is_leader():
                 if number == steps or time.monotonic() - saved > save_seconds:
                     _save(folder, jax.device_get(state), history)

@@ -62,9 +62,7 @@ def run(
             parallel.join_hosts()
         status = 1 if tyro.cli(function, args=arguments, prog=name, config=markers) else 0
     except (InputError, OSError) as error:
-        cause = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        )
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"irisjax: {cause}", file=sys.stderr)
         status = 2
     except KeyboardInterrupt:

@@ -21,9 +21,7 @@ from irisjax.synth.render import Setup, portrait, pose_of, recording
 RATE = 200
 
 
-def synth(
-    out: Out, people: int = 10, shots: int = 6, frames: int = 0, setup: Setup = "scanner", seed: int = 0
-) -> None:
+def synth(out: Out, people: int = 10, shots: int = 6, frames: int = 0, setup: Setup = "scanner", seed: int = 0) -> None:
     """Render near-infrared eyes: images/<person>/, masks/<person>/ and gaze.csv with the exact geometry.
 
     Args:
@@ -57,18 +55,14 @@ def synth(
     def video(number: int) -> Iterator[dict[str, Any]]:
         with ExitStack() as stack:
             name = f"{number:04}.mp4"
-            picture, labels = (
-                stack.enter_context(video_writer(out / kind / name)) for kind in ("videos", "labels")
-            )
+            picture, labels = (stack.enter_context(video_writer(out / kind / name)) for kind in ("videos", "labels"))
             for frame, (eye, pose) in enumerate(recording(FIRST_UNSEEN_PERSON + number, frames, setup, RATE)):
                 picture(eye.image, stamp := Stamp(frame, 1, Fraction(1, RATE)))
                 labels(eye.labels, stamp)
                 when = {"file": name, "frame": frame, "time": stamp.seconds}
                 yield {**when, **dict(zip("xyz", pose.gaze, strict=True)), **table_rows([eye])[0]}
 
-    done = parallel.threaded(
-        lambda number: list((video if frames else pictures)(number)), range(seed, seed + people)
-    )
+    done = parallel.threaded(lambda number: list((video if frames else pictures)(number)), range(seed, seed + people))
     rows = (row for person in tracked(done, "people", people) for row in person)
     write_csv(out / "gaze.csv", ("file", "x", "y", "z", *COLUMNS[1:]), rows)
 

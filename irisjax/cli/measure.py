@@ -65,9 +65,7 @@ def segment(
             )
 
     settings = {"command": "segment", "segmenter": "masks" if masks else model.name, "overlays": overlays}
-    return Run(out, settings, task, out / "geometry.csv", COLUMNS, 2 * model.batch, masks, videos=True)(
-        inputs
-    )
+    return Run(out, settings, task, out / "geometry.csv", COLUMNS, 2 * model.batch, masks, videos=True)(inputs)
 
 
 def gaze(
@@ -91,9 +89,7 @@ def gaze(
 
     def task(items: Iterator[Item]) -> Iterator[Result | InputError]:
         for part in parallel.chunks(each_eye_in(items, finder), 32):
-            directions = iter(
-                estimator([eye for _, eyes in part if not estimator.refusal(eyes[0]) for eye in eyes])
-            )
+            directions = iter(estimator([eye for _, eyes in part if not estimator.refusal(eyes[0]) for eye in eyes]))
             for item, eyes in part:
                 if refusal := estimator.refusal(eyes[0]):
                     yield InputError(f"{item.source.path}: {refusal}")
@@ -103,10 +99,7 @@ def gaze(
                     row["blink"] = int(row["status"] == "closed")
                     if np.isfinite(x):
                         yaw, pitch = np.degrees([np.arctan2(x, z), np.arcsin(y)])
-                        row |= {
-                            k: round(float(v), 5)
-                            for k, v in zip(columns[-5:], (x, y, z, yaw, pitch), strict=True)
-                        }
+                        row |= {k: round(float(v), 5) for k, v in zip(columns[-5:], (x, y, z, yaw, pitch), strict=True)}
                 yield Result(rows)
 
     columns = (*COLUMNS[:6], "blink", "x", "y", "z", "yaw", "pitch")

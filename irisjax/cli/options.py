@@ -13,17 +13,11 @@ from irisjax.errors import InputError
 Inputs = Annotated[Positional[tuple[Path, ...]], arg(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, arg(aliases=["-o"], metavar="DIR", help="A new folder, or that of a run to resume.")]
 OutFile = Annotated[Path, arg(aliases=["-o"], metavar="FILE")]
-Masks = Annotated[
-    Path | None, arg(metavar="DIR", help="Masks at the inputs' relative paths, in place of a segmenter.")
-]
-SegmenterName = Annotated[
-    str, arg(metavar="NAME|PATH", help="default, ritnet, a checkpoint or published weights.")
-]
+Masks = Annotated[Path | None, arg(metavar="DIR", help="Masks at the inputs' relative paths, in place of a segmenter.")]
+SegmenterName = Annotated[str, arg(metavar="NAME|PATH", help="default, ritnet, a checkpoint or published weights.")]
 Backbone = Annotated[
     str | None,
-    arg(
-        metavar="NAME|PATH", help="vgg19, vgg16 or weights. By default VGG19, or VGG16 if the hub refuses it."
-    ),
+    arg(metavar="NAME|PATH", help="vgg19, vgg16 or weights. By default VGG19, or VGG16 if the hub refuses it."),
 ]
 Style = Annotated[
     Path | None,
@@ -47,9 +41,9 @@ def at_least(least: float, **options: float | None) -> None:
 
 def stamp(paths: Iterable[Path]) -> str:
     """Changes when the files do, and names none of them."""
-    return hashlib.sha256(
-        str([(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths]).encode()
-    ).hexdigest()[:16]
+    return hashlib.sha256(str([(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths]).encode()).hexdigest()[
+        :16
+    ]
 
 
 def work_folder(table: Path, inputs: Iterable[Path]) -> Path:

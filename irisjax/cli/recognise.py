@@ -22,9 +22,7 @@ from irisjax.segmentation.segmenter import Segmenter, load_segmenter
 from irisjax.weights.store import digest
 
 MatcherName = Annotated[str, arg(metavar="NAME|PATH", help="iriscode, argus, style, cnn or a trained Argus.")]
-Threshold = Annotated[
-    float | None, arg(help="The least score that is a match; by default the matcher's own.")
-]
+Threshold = Annotated[float | None, arg(help="The least score that is a match; by default the matcher's own.")]
 
 
 def match(
@@ -93,9 +91,7 @@ def _enrolled(folder: Path, matcher: Matcher, segmenter: Segmenter) -> tuple[Gal
     if not any(templates.usable.any() for templates in found):
         raise InputError(f"{folder}: holds no usable iris in a folder per identity")
     names = np.array([name for part, _ in done for name in part])
-    return Gallery(Templates(*map(np.concatenate, zip(*found, strict=True))), names), len(sources) - len(
-        names
-    )
+    return Gallery(Templates(*map(np.concatenate, zip(*found, strict=True))), names), len(sources) - len(names)
 
 
 def enroll(

@@ -42,9 +42,7 @@ def _on_open_eyes(treat: Treat, segmenter: str, donors: Donors | None, need_iris
         eyes = eyes_in(items, segmenter)
         plans = list(map(ready, items, eyes))
         good = [
-            (item, eye, plan[1])
-            for item, eye, plan in zip(items, eyes, plans, strict=True)
-            if isinstance(plan, tuple)
+            (item, eye, plan[1]) for item, eye, plan in zip(items, eyes, plans, strict=True) if isinstance(plan, tuple)
         ]
         results = iter(treat(*map(list, zip(*good, strict=True))) if good else ())
         for plan in plans:
@@ -105,9 +103,7 @@ def stylize(
         print(f"Open {out / 'sheet.png'}")
         return 0
 
-    def treat(
-        items: list[Item], eyes: list[Eye], styles: list[Eye]
-    ) -> list[tuple[np.ndarray, dict[str, Any]]]:
+    def treat(items: list[Item], eyes: list[Eye], styles: list[Eye]) -> list[tuple[np.ndarray, dict[str, Any]]]:
         images, result = pipeline.stylize(vgg, eyes, styles, beta=beta, steps=steps)
         rows = [
             {
@@ -116,9 +112,7 @@ def stylize(
                 "start_loss": losses[0],
                 "loss": losses[-1],
             }
-            for status, count, losses in zip(
-                result.status, result.steps, np.nan_to_num(result.losses), strict=True
-            )
+            for status, count, losses in zip(result.status, result.steps, np.nan_to_num(result.losses), strict=True)
         ]
         for item, row in zip(items, rows, strict=True):
             if row["status"] in ("stalled", "not_finite"):
@@ -177,9 +171,7 @@ def obfuscate(
         "backbone": identify(load_vgg(backbone)) if slow else None,
     }
 
-    def treat(
-        items: list[Item], eyes: list[Eye], givers: list[Eye]
-    ) -> list[tuple[np.ndarray, dict[str, Any]]]:
+    def treat(items: list[Item], eyes: list[Eye], givers: list[Eye]) -> list[tuple[np.ndarray, dict[str, Any]]]:
         seeds = [int(np.random.SeedSequence(item.seed(seed)).generate_state(1)[0]) for item in items]
         return [(image, {}) for image in apply(eyes, givers, seeds)]
 

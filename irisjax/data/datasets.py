@@ -6,14 +6,14 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
 import numpy as np
 
-from irisjax.data.files import IMAGES, read_json, visible, walk
+from irisjax.data.files import IMAGES, find, read_json, visible, walk
 from irisjax.data.images import mask_path, read_image, read_mask
 from irisjax.errors import InputError
 from irisjax.synth.render import Setup, portrait, pose_of
@@ -27,9 +27,7 @@ class Record:
     name: str
     identity: str  # one eye, where the data set tells the two apart
     person: str
-    read: Callable[
-        [], tuple[np.ndarray, np.ndarray | None]
-    ]  # the image, and its mask as `read_mask` gives it
+    read: Callable[[], tuple[np.ndarray, np.ndarray | None]]  # the image, and its mask as `read_mask` gives it
     gaze: np.ndarray | None = None
     split: str | None = None  # the publisher's
 
@@ -44,9 +42,7 @@ def _drawn(person: int, shot: int, setup: Setup) -> tuple[np.ndarray, np.ndarray
     return eye.image, eye.labels
 
 
-def rendered(
-    people: int, shots: int, setup: Setup = "scanner", first: int = FIRST_UNSEEN_PERSON
-) -> list[Record]:
+def rendered(people: int, shots: int, setup: Setup = "scanner", first: int = FIRST_UNSEEN_PERSON) -> list[Record]:
     return [
         Record(f"{p}/{s:03}", str(p), str(p), partial(_drawn, p, s, setup), pose_of(p, s, setup).gaze)
         for p in range(first, first + people)
@@ -89,24 +85,33 @@ def read_gaze(path: Path) -> dict[str, np.ndarray]:
             if not 0 < (norm := np.linalg.norm(vector)) < np.inf:
                 raise ValueError
         except (ValueError, IndexError) as error:
-            raise InputError(
-                f"{path}: line {line} is not a name and the x, y and z of a direction"
-            ) from error
+            raise InputError(f"{path}: line {line} is not a name and the x, y and z of a direction") from error
         if (name := name.replace("\\", "/")) in gaze:
             raise InputError(f"{path}: line {line} gives {name} a second time")
         gaze[name] = vector / norm
     return gaze
 
 
-def identity_folders(root: Path, masks: Path | None = None) -> Iterator[Record]:
-    """A folder per identity, directly or below `images`, beside optional `masks` and `gaze.csv`."""
-    gaze = read_gaze(root / "gaze.csv") if (root / "gaze.csv").exists() else {}
-    if (root / "images").is_dir():
-        root, masks = root / "images", masks or next(filter(Path.is_dir, [root / "masks"]), None)
-    for path, relative, _ in walk(root, IMAGES):
+def records_of(inputs: Sequence[Path], masks: Path | None = None) -> list[Record]:
+    """Image files and folders. An image in no identity's folder is its own identity."""
+    records = []
+    for path, relative, _ in find(inputs):
         read = partial(_from_disk, path, mask_path(masks, relative) if masks else None)
         identity, person = identity_of(relative) if len(relative.parts) > 1 else (relative.stem,) * 2
-        yield Record(relative.as_posix(), identity, person, read, gaze.get(relative.as_posix()))
+        records.append(Record(relative.as_posix(), identity, person, read))
+    if not records:
+        raise InputError(f"{', '.join(map(str, inputs))}: no images found")
+    return records
+
+
+def identity_folders(root: Path) -> Iterator[Record]:
+    """A folder per identity, directly or below `images`, beside optional `masks` and `gaze.csv`."""
+    gaze = read_gaze(root / "gaze.csv") if (root / "gaze.csv").exists() else {}
+    masks = None
+    if (root / "images").is_dir():
+        root, masks = root / "images", next(filter(Path.is_dir, [root / "masks"]), None)
+    for record in records_of([root], masks):
+        yield replace(record, gaze=gaze.get(record.name))
 
 
 def openeds2019(root: Path) -> Iterator[Record]:
@@ -120,8 +125,7 @@ def openeds2019(root: Path) -> Iterator[Record]:
             users = {
                 Path(image).stem: user["id"]
                 for user in read_json(mapping)
-                for image in user.get("semantic_segmenation_images")
-                or user.get("semantic_segmentation_images", [])
+                for image in user.get("semantic_segmenation_images") or user.get("semantic_segmentation_images", [])
             }
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"{mapping}: not a list of users with an id and their images") from error
@@ -142,9 +146,7 @@ def openeds2020(root: Path) -> Iterator[Record]:
             for path, _, _ in walk(sequence, IMAGES):
                 if (vector := gaze.get(path.stem.lstrip("0"))) is None:
                     raise InputError(f"{labels}: has no row for {path.name}")
-                yield Record(
-                    f"{name}/{path.name}", name, name, partial(_from_disk, path, None), vector, split
-                )
+                yield Record(f"{name}/{path.name}", name, name, partial(_from_disk, path, None), vector, split)
 
 
 def layout_of(data: str) -> tuple[str, Path]:
@@ -162,9 +164,7 @@ def layout_of(data: str) -> tuple[str, Path]:
     return "folders", root
 
 
-def open_dataset(
-    data: str, *, people: int = 30, shots: int = 6, setup: Setup = "scanner", **more: Any
-) -> list[Record]:
+def open_dataset(data: str, *, people: int = 30, shots: int = 6, setup: Setup = "scanner", **more: Any) -> list[Record]:
     """`data` is a folder in any known layout, or `rendered[:setup]`, to which the other arguments apply."""
     layout, root = layout_of(data)
     if layout == "rendered":
@@ -182,9 +182,7 @@ def open_dataset(
 
 def fingerprint(records: Sequence[Record]) -> str:
     """Changes when files are added, removed or renamed, so that a resumed run can tell."""
-    return hashlib.sha256("\n".join(record.name for record in records).encode(errors="replace")).hexdigest()[
-        :16
-    ]
+    return hashlib.sha256("\n".join(record.name for record in records).encode(errors="replace")).hexdigest()[:16]
 
 
 def by_identity(records: Sequence[Record]) -> dict[str, list[int]]:

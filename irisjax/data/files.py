@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,9 +80,7 @@ def find(inputs: Sequence[Path], suffixes: Collection[str] | None = IMAGES) -> I
         if path.exists() and folders.intersection(path.resolve().parents):
             continue  # it is found below another input
         prefix = homes[path].relative_to(root) if root else Path()
-        found = (
-            walk(path, suffixes) if path.is_dir() else [Source(path, Path(path.name), Path(targets[path]))]
-        )
+        found = walk(path, suffixes) if path.is_dir() else [Source(path, Path(path.name), Path(targets[path]))]
         yield from (source._replace(target=prefix / source.target) for source in found)
 
 
@@ -126,6 +124,13 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: not valid JSON ({error})") from error
 
 
+def remembered(path: Path, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result, computed once and kept as JSON."""
+    if not path.exists():
+        write_json(path, function(*arguments))
+    return read_json(path)
+
+
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
@@ -153,9 +158,7 @@ def claim(folder: Path, settings: Mapping[str, Any], inputs: Iterable[Path | Non
     if record.exists():
         found = read_json(record)
         if changed := sorted(k for k in wanted.keys() | found.keys() if wanted.get(k) != found.get(k)):
-            raise InputError(
-                f"{folder}: holds a run with other settings ({', '.join(changed)}); choose another folder"
-            )
+            raise InputError(f"{folder}: holds a run with other settings ({', '.join(changed)}); choose another folder")
     elif occupied:
         raise InputError(f"{folder}: holds files that no irisjax run wrote; choose a new or empty folder")
     else:

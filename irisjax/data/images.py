@@ -17,9 +17,7 @@ MAX_PIXELS, MIN_SIDE, MAX_SIDE = 25_000_000, 16, 16_000
 
 def check_size(name: object, width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise InputError(
-            f"{name}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels, {MAX_SIDE:,} a side"
-        )
+        raise InputError(f"{name}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels, {MAX_SIDE:,} a side")
     if min(width, height) < MIN_SIDE:
         raise InputError(f"{name}: {width}x{height} is too small; the least is {MIN_SIDE} pixels a side")
 
@@ -87,9 +85,7 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     if top in (2, 3) and mask.min() >= 0:
         return np.array(mask, np.uint8)
     binary = np.asarray(mask > top / 2)
-    if (top > 1 and top < 250) or np.count_nonzero(
-        (mask > top / 4) & (mask < top * 0.75)
-    ) > 0.2 * binary.sum():
+    if (top > 1 and top < 250) or np.count_nonzero((mask > top / 4) & (mask < top * 0.75)) > 0.2 * binary.sum():
         raise InputError(f"{path}: a mask must hold 0/1, 0/255 or the classes 0 to 3")
     return binary
 

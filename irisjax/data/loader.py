@@ -37,9 +37,7 @@ def cached(path: Path, items: Sequence[Any], compute: Callable[[Any], Iterable[n
     return np.load(path, mmap_mode="r")
 
 
-def batches(
-    example: Callable[[int, np.random.Generator], Any], size: int, steps: range, seed: int
-) -> Iterator[Any]:
+def batches(example: Callable[[int, np.random.Generator], Any], size: int, steps: range, seed: int) -> Iterator[Any]:
     """This host's share of each step's batch. `example(position, rng)` depends on nothing else."""
     import grain
 

@@ -62,9 +62,7 @@ def copy_companion(source: Path, target: Path) -> None:
         kept, fixed = SCRUBBED[source.name]
         if not isinstance(fields := read_json(source), dict):
             raise InputError(f"{source}: not a recording's description")
-        write_json(
-            target, {k: fields[k] for k in kept if re.fullmatch(r"[\d.e+-]+", str(fields.get(k)))} | fixed
-        )
+        write_json(target, {k: fields[k] for k in kept if re.fullmatch(r"[\d.e+-]+", str(fields.get(k)))} | fixed)
         return
     try:
         times = np.load(source, "r") if source.suffix == ".npy" else np.frombuffer(source.read_bytes(), "<i8")

@@ -46,9 +46,7 @@ def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:
                 for frame in packet.decode():
                     assert isinstance(frame, av.VideoFrame)
                     pts = frame.pts or 0
-                    last = Stamp(
-                        pts if last is None else max(pts, last.pts + 1), frame.duration or 1, time_base
-                    )
+                    last = Stamp(pts if last is None else max(pts, last.pts + 1), frame.duration or 1, time_base)
                     yield reformatter.reformat(frame, format="gray").to_ndarray().copy(), last
             if last is None:
                 raise InputError(f"{path}: holds no frames")
@@ -88,9 +86,7 @@ def video_writer(path: Path, quality: int = 0) -> Iterator[Callable[[np.ndarray,
             stream.pix_fmt = "gray" if image.ndim == 2 else "yuv444p"
             stream.time_base = stream.codec_context.time_base = stamp.time_base
             stream.codec_context.color_range = ColorRange.JPEG if image.ndim == 2 else ColorRange.MPEG
-        frame = av.VideoFrame.from_ndarray(
-            np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24"
-        )
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24")
         frame.pts, frame.time_base, durations[stamp.pts] = stamp.pts, stamp.time_base, stamp.duration
         encode(frame)
 

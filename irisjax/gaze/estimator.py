@@ -23,6 +23,7 @@ from irisjax.weights import published, store
 
 Kind = Literal["model", "appearance"]
 SHIPPED = ("headset-model", "headset-appearance")  # for the rendered headset alone
+GAZE_HEAD = HeadRecipe(hidden=64, epochs=60, batch=128, rate=3e-3, dropout=0, standardise=True, anneal=True)
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,12 @@ class GazeTraining:
     """How many of ResNet50's stages to run; the paper has 4."""
     grid: int = 4
     """Cells a side that its features are averaged over; the paper has 1."""
-    head: HeadRecipe = HeadRecipe(
-        hidden=64, epochs=60, batch=128, rate=3e-3, dropout=0, standardise=True, anneal=True
-    )
+    head: HeadRecipe = GAZE_HEAD
     people: int = 250
     """Rendered people, with 16 pictures each."""
 
     def as_published(self) -> "GazeTraining":
-        return replace(
-            self, side=224, stages=4, grid=1, head=HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5)
-        )
+        return replace(self, side=224, stages=4, grid=1, head=HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5))
 
 
 class GazeFeatures:
@@ -75,14 +72,10 @@ class GazeEstimator:
         if "camera" not in self.notes:
             raise InputError(f"{path}: not a gaze model")
         trained_on = self.notes["backbone"]
-        named = next(
-            (name for name, origin in published.HUB.items() if str(trained_on).startswith(origin)), None
-        )
+        named = next((name for name, origin in published.HUB.items() if str(trained_on).startswith(origin)), None)
         self.features = GazeFeatures(self.notes["kind"], backbone or named, self.notes["view"])
         if self.features.backbone != trained_on:
-            raise InputError(
-                f"{path}: trained on '{trained_on}', so it cannot read '{self.features.backbone}'"
-            )
+            raise InputError(f"{path}: trained on '{trained_on}', so it cannot read '{self.features.backbone}'")
 
     def refusal(self, eye: Eye) -> str | None:
         """Why the picture cannot come from this model's camera."""
@@ -101,9 +94,7 @@ class GazeEstimator:
         return gaze
 
 
-def fit_gaze(
-    folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tuple[Any, Any]
-) -> tuple[Head, dict]:
+def fit_gaze(folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tuple[Any, Any]) -> tuple[Head, dict]:
     """From pairs of features and directions. Returns the head and its last metrics."""
 
     def cosine_loss(outputs: Array, gaze: Array) -> Array:
@@ -121,9 +112,7 @@ def fit_gaze(
 
 
 def train_gaze(out: Path, config: GazeTraining) -> Path:
-    labelled = [
-        r for r in open_dataset(config.data, people=config.people, shots=16, first=0) if r.gaze is not None
-    ]
+    labelled = [r for r in open_dataset(config.data, people=config.people, shots=16, first=0) if r.gaze is not None]
     if not labelled:
         raise InputError(f"{config.data}: has no gaze labels; add a gaze.csv with the columns file,x,y,z")
     train, test = split_by_person(labelled, config.head.seed)
@@ -151,6 +140,4 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
         "kind": config.kind,
         "view": view,
     }
-    return training.finish(
-        out, head, **notes, backbone=features.backbone, found=found[tested].mean(), **scores
-    )
+    return training.finish(out, head, **notes, backbone=features.backbone, found=found[tested].mean(), **scores)

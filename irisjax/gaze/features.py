@@ -34,9 +34,7 @@ def _spread(stages: int, grid: int) -> parallel.Spread:
     return parallel.Spread(features, cpu=4, megabytes=60)
 
 
-def appearance(
-    resnet: ResNet50, images: Sequence[np.ndarray], side: int, stages: int, grid: int
-) -> np.ndarray:
+def appearance(resnet: ResNet50, images: Sequence[np.ndarray], side: int, stages: int, grid: int) -> np.ndarray:
     """ResNet50's feature map after `stages`, averaged over `grid` x `grid` cells. The paper has 4 and 1."""
     small = [cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA) for image in images]
     return _spread(stages, grid)(resnet, np.stack(small))

@@ -30,9 +30,7 @@ class Argus(Model):
         self.published = head == "published"
 
         def layer(inputs: int, outputs: int, size: tuple[int, int], padding: str) -> nnx.Conv:
-            return nnx.Conv(
-                inputs, outputs, size, padding=padding, kernel_init=nnx.initializers.he_normal(), rngs=rngs
-            )
+            return nnx.Conv(inputs, outputs, size, padding=padding, kernel_init=nnx.initializers.he_normal(), rngs=rngs)
 
         self.radial = nnx.List([layer(1, 16, (5, 1), "SAME"), layer(16, 32, (3, 1), "SAME")])
         self.angular = nnx.List([layer(32, 48, (1, 7), "CIRCULAR"), layer(48, 48, (1, 5), "CIRCULAR")])
@@ -59,16 +57,12 @@ class Argus(Model):
             return unit(self.projection(summary))[..., None, :], self.uncertainty(summary)[..., 0]
         x, weight = (adaptive_average(y, RINGS, SECTORS) for y in (x * weight, weight))
         summary = x.mean(-2)
-        x -= (
-            weight * (summary / (weight.mean(-2) + 1e-6))[..., None, :]
-        )  # what all sectors share names nobody
+        x -= weight * (summary / (weight.mean(-2) + 1e-6))[..., None, :]  # what all sectors share names nobody
         code = x.swapaxes(-3, -2).reshape(*x.shape[:-3], SECTORS, -1) @ self.projection.kernel[...]
         code /= (jnp.square(code).sum(-1, keepdims=True) + 1e-4) ** 0.25  # no sector drowns the others
         return unit(code, (-2, -1)), self.uncertainty(10 * summary.reshape(*x.shape[:-3], -1))[..., 0]
 
-    def forward_full(
-        self, images: Float[Array, "... H W"], *geometry: Any, **options: Any
-    ) -> tuple[Code, Array]:
+    def forward_full(self, images: Float[Array, "... H W"], *geometry: Any, **options: Any) -> tuple[Code, Array]:
         """From images. The other arguments are `polar_unwrap`'s: give the ellipses for a rubber sheet."""
         return self.encode_polar(*polar_unwrap(images, *geometry, **options))
 
@@ -82,9 +76,7 @@ class Argus(Model):
             strips, valid = polar_unwrap(images, *geometry, **options, size=size)
             times, closed = COLUMNS // size[1], jnp.concatenate([strips, strips[..., :1]], -1)
             at = np.arange(COLUMNS) / times
-            wide = jnp.vectorize(
-                lambda row: jnp.interp(at, np.arange(size[1] + 1), row), signature="(a)->(b)"
-            )(closed)
+            wide = jnp.vectorize(lambda row: jnp.interp(at, np.arange(size[1] + 1), row), signature="(a)->(b)")(closed)
             full = (*strips.shape[:-2], ROWS, COLUMNS)
             return self.encode_polar(
                 jax.image.resize(wide, full, "bilinear"), jax.image.resize(valid, full, "nearest")
@@ -92,9 +84,7 @@ class Argus(Model):
 
         return tuple(map(encode, ((8, 64), (16, 128), (ROWS, COLUMNS))))
 
-    def assess_quality(
-        self, images: Float[Array, "... H W"], *geometry: Any, **options: Any
-    ) -> Float[Array, "..."]:
+    def assess_quality(self, images: Float[Array, "... H W"], *geometry: Any, **options: Any) -> Float[Array, "..."]:
         return strip_quality(*polar_unwrap(images, *geometry, **options))
 
 

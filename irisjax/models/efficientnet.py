@@ -49,9 +49,7 @@ def _padding(size: int, kernel: int, stride: int) -> list[tuple[int, int]]:
 
 
 class MBConv(nnx.Module):
-    def __init__(
-        self, inputs: int, outputs: int, stage: tuple[int, int, int], size: int, rngs: nnx.Rngs
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, stage: tuple[int, int, int], size: int, rngs: nnx.Rngs) -> None:
         kernel, stride, expansion = stage
         width, squeezed = inputs * expansion, max(inputs // 4, 1)
         self.expands, self.residual = expansion > 1, stride == 1 and inputs == outputs
@@ -106,9 +104,7 @@ class EfficientUNet(Model):
         blocks, ends, skips, size = [], [], [0, channels], math.ceil(size / 2)
         for number, (repeats, kernel, first_stride, expansion, width) in enumerate(STAGES):
             for stride in [first_stride] + [1] * (math.ceil(repeats * depth) - 1):
-                blocks.append(
-                    MBConv(channels, scaled_width(width, variant), (kernel, stride, expansion), size, rngs)
-                )
+                blocks.append(MBConv(channels, scaled_width(width, variant), (kernel, stride, expansion), size, rngs))
                 channels, size = scaled_width(width, variant), math.ceil(size / stride)
             if number in SKIPPED_STAGES:
                 ends.append(len(blocks))

@@ -9,9 +9,7 @@ from irisjax.models.layers import Model
 
 
 class Head(Model):
-    def __init__(
-        self, inputs: int, hidden: int, outputs: int, dropout: float = 0.5, *, rngs: nnx.Rngs
-    ) -> None:
+    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float = 0.5, *, rngs: nnx.Rngs) -> None:
         super().__init__(inputs=inputs, hidden=hidden, outputs=outputs, dropout=dropout)
         self.dropout = dropout
         self.centre, self.spread = nnx.BatchStat(jnp.zeros(inputs)), nnx.BatchStat(jnp.ones(inputs))

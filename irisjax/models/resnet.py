@@ -39,9 +39,7 @@ class ResNet50(Model):
         for number, (depth, width) in enumerate(zip((3, 4, 6, 3), (64, 128, 256, 512), strict=True), 1):
             first = Bottleneck(inputs, width, min(number, 2), rngs)
             inputs = 4 * width
-            layers[str(number)] = nnx.List(
-                [first, *(Bottleneck(inputs, width, 1, rngs) for _ in range(depth - 1))]
-            )
+            layers[str(number)] = nnx.List([first, *(Bottleneck(inputs, width, 1, rngs) for _ in range(depth - 1))])
         self.layers = nnx.Dict(layers)
 
     def __call__(self, images: Float[Array, "B H W"], stages: int = 4) -> Float[Array, "B h w C"]:

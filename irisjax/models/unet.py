@@ -27,9 +27,7 @@ class UNet(Model):
         self.labels = nnx.Linear(widths[0], 16, rngs=rngs)
         self.status = nnx.Linear(2 * widths[-1], 4, rngs=rngs)
 
-    def __call__(
-        self, images: Float[Array, "B 128 128"]
-    ) -> tuple[Float[Array, "B 64 64 4"], Float[Array, "B 4"]]:
+    def __call__(self, images: Float[Array, "B 128 128"]) -> tuple[Float[Array, "B 64 64 4"], Float[Array, "B 4"]]:
         """Logits of the four classes at half size, and of the four values of `Status`."""
         x = jnp.sqrt(images + 0.01)
         x = (x - x.mean((1, 2), keepdims=True)) / jnp.sqrt(x.var((1, 2), keepdims=True) + 1e-4)

@@ -45,14 +45,10 @@ class VGG(Model):
         steps = [(name, self.features[index] if index else None) for name, index, _ in layout(self.name)]
         names = [name for name, _ in steps]
         if unknown := set(layers) - set(names):
-            raise InputError(
-                f"{self.name} has no layer {', '.join(sorted(unknown))}; it has {', '.join(names)}"
-            )
+            raise InputError(f"{self.name} has no layer {', '.join(sorted(unknown))}; it has {', '.join(names)}")
         return steps[: max(map(names.index, layers)) + 1]
 
-    def __call__(
-        self, images: Float[Array, "... H W"], layers: Sequence[str] = ("pool5",)
-    ) -> dict[str, Array]:
+    def __call__(self, images: Float[Array, "... H W"], layers: Sequence[str] = ("pool5",)) -> dict[str, Array]:
         """The named feature maps, `[..., h, w, C]`."""
         x, maps = imagenet_input(jnp.asarray(images)), {}
         for name, convolution in self.steps(layers):

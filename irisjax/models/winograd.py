@@ -24,9 +24,7 @@ TO_TILE = (
     (0, 2, -1, -2, 1, 0),
     (0, 4, 0, -5, 0, 1),
 )
-FROM_TILE = np.array(
-    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f"
-)
+FROM_TILE = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f")
 TO_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f") / 24
 
 Kernels = tuple[Float[Array, "36 C K"], Float[Array, "36 K C"]]
@@ -36,8 +34,7 @@ def transformed(kernel: Float[Array, "3 3 C K"]) -> Kernels:
     """The kernel and its adjoint, ready for `convolve`."""
     both = np.kron(TO_KERNEL, TO_KERNEL)
     forward, backward = (
-        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:])
-        for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
+        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:]) for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
     )
     return forward, backward
 
@@ -62,9 +59,7 @@ def convolve(x: Float[Array, "H W C"], kernels: Kernels) -> Float[Array, "H W K"
     return _apply(x, kernels[0])
 
 
-convolve.defvjp(
-    lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None)
-)
+convolve.defvjp(lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None))
 
 
 def fastest_network(vgg: VGG, layers: Sequence[str]) -> Callable[[Array], dict[str, Array]]:

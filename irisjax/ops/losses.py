@@ -6,9 +6,7 @@ from jaxtyping import Array, Float
 from irisjax.ops.statistics import channel_stats, gram_matrix
 
 
-def content_loss(
-    features: Float[Array, "... H W C"], content: Float[Array, "... H W C"]
-) -> Float[Array, "..."]:
+def content_loss(features: Float[Array, "... H W C"], content: Float[Array, "... H W C"]) -> Float[Array, "..."]:
     """Equation 3 of the style paper."""
     return jnp.square(features - content).mean((-3, -2, -1))
 

@@ -102,10 +102,7 @@ def anonymize_frames(
         return [[(eye, stagers[side, len(eyes)](s)) for side, (eye, s) in enumerate(eyes)] for eyes in part]
 
     def finish(part: list[list[tuple[Eye, Scene | None]]]) -> list[Anonymized]:
-        return [
-            Anonymized(np.hstack([_finished(*e, scope) for e in eyes]), [eye for eye, _ in eyes])
-            for eyes in part
-        ]
+        return [Anonymized(np.hstack([_finished(*e, scope) for e in eyes]), [eye for eye, _ in eyes]) for eyes in part]
 
     threads = 0 if batch == 1 else max(parallel.THREADS // 2, 1)
     found = parallel.threaded(find, chain([first], parts), threads)

@@ -32,9 +32,7 @@ from irisjax.weights.published import identify, load_vgg
 
 SAME_IRIS = 0.72  # an iris code's score against the picture's own original; chance is near 0.55
 FRAMES_KEPT = 6  # of each video, for telling people apart
-_DISTANCES = parallel.Spread(
-    lambda _, a, b: jax.vmap(iriscode.hamming)(a[:, None], b[:, None])[0], cpu=16, megabytes=1
-)
+_DISTANCES = parallel.Spread(lambda _, a, b: jax.vmap(iriscode.hamming)(a[:, None], b[:, None])[0], cpu=16, megabytes=1)
 Pair = tuple[np.ndarray, np.ndarray]
 
 
@@ -43,9 +41,7 @@ def _paired(original: Path, anonymized: Path) -> tuple[list[tuple[Source, Path]]
     for path in (original, anonymized):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-    neutral = (anonymized / "run.json").exists() and read_json(anonymized / "run.json").get(
-        "neutral_names", False
-    )
+    neutral = (anonymized / "run.json").exists() and read_json(anonymized / "run.json").get("neutral_names", False)
     sources = list(eye_sources([original], neutral))
     if anonymized.is_file():
         pairs = [(source, anonymized) for source in sources if original.is_file()]
@@ -76,9 +72,7 @@ def _own_scores(before: tuple[np.ndarray, np.ndarray], after: np.ndarray) -> np.
     return 1 - _DISTANCES(None, *codes).ravel()
 
 
-def _check_file(
-    source: Source, treated: Path, segmenter: Segmenter
-) -> tuple[dict[str, Any], dict[int, list[Pair]]]:
+def _check_file(source: Source, treated: Path, segmenter: Segmenter) -> tuple[dict[str, Any], dict[int, list[Pair]]]:
     """Every picture against its own original, and a video's average too. Also a sample of each eye's frames."""
     scores, unseen, rng = list[float](), 0, np.random.default_rng(0)
     sums: dict[int, Any] = defaultdict(int)
@@ -87,9 +81,7 @@ def _check_file(
         views: list[tuple[int, Eye, Eye]] = []
         for eyes, (_, after) in zip(segmenter.each_eye([pair[0] for pair in part]), part, strict=True):
             halves = enumerate(zip(eyes, np.array_split(after, len(eyes), 1), strict=True))
-            views += [
-                (side, eye, eye.showing(half.copy())) for side, (eye, half) in halves if eye.status == "open"
-            ]
+            views += [(side, eye, eye.showing(half.copy())) for side, (eye, half) in halves if eye.status == "open"]
             unseen += sum(eye.status != "open" for eye in eyes)
         if not views:
             continue
@@ -121,16 +113,13 @@ def _check_file(
 def _is_leak(attack: dict[str, Any]) -> bool:
     """Clearly better than guessing, by rank or by error rate."""
     enough = attack["probes"] >= 20
-    return enough and (
-        attack["rank1_interval"][0] > 1.5 * attack["chance"] + 0.03 or attack["eer_interval"][1] < 0.35
-    )
+    return enough and (attack["rank1_interval"][0] > 1.5 * attack["chance"] + 0.03 or attack["eer_interval"][1] < 0.35)
 
 
 def _identification(views: Sequence[tuple[str, str, Any]], settings: Settings, out: Path) -> dict[str, Any]:
     """The benchmark's evaluation of (identity, person, reader of the pair). Its templates are not kept."""
     records = [
-        Record(str(i), *view[:2], partial(lambda read: (read()[0], None), view[2]))
-        for i, view in enumerate(views)
+        Record(str(i), *view[:2], partial(lambda read: (read()[0], None), view[2])) for i, view in enumerate(views)
     ]
     with TemporaryDirectory(prefix=".work-", dir=out) as folder:
         evaluation = Evaluation(records, Path(folder), settings, beyond_iris=True)
@@ -139,9 +128,7 @@ def _identification(views: Sequence[tuple[str, str, Any]], settings: Settings, o
             return [views[int(evaluation.records[n].name)][2]()[1] for n in numbers], 0.0
 
         report = evaluation.report("anonymized", treated)
-    return {
-        key: value for key, value in report.items() if key not in ("name", "closed_set", "seconds_per_image")
-    }
+    return {key: value for key, value in report.items() if key not in ("name", "closed_set", "seconds_per_image")}
 
 
 def audit(
@@ -161,9 +148,7 @@ def audit(
             errors.append(source.relative.as_posix())
             continue
         files.append(row)
-        identity, person = (
-            identity_of(source.relative) if len(source.relative.parts) > 1 else (row["file"],) * 2
-        )
+        identity, person = identity_of(source.relative) if len(source.relative.parts) > 1 else (row["file"],) * 2
         for side, sample in samples.items():
             if source.is_video or len(samples) > 1:
                 name = f"{identity} {source.path.stem[:4] if source.path.stem[:3] == 'eye' else ''} {side}"

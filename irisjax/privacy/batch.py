@@ -85,9 +85,7 @@ def anonymize_files(
     def name(source: Source) -> str:
         if not per_participant:
             return source.relative.as_posix()
-        return (
-            source.relative.parts[0] if len(source.relative.parts) > 1 else source.path.resolve().parent.name
-        )
+        return source.relative.parts[0] if len(source.relative.parts) > 1 else source.path.resolve().parent.name
 
     def task(items: Iterator[Item]) -> Iterator[Result]:
         first = next(items)

@@ -11,7 +11,7 @@ import numpy as np
 
 from irisjax import parallel
 from irisjax.data.datasets import Record, split_by_image
-from irisjax.data.files import read_json, whole, write_json
+from irisjax.data.files import read_json, remembered, whole, write_json
 from irisjax.errors import InputError
 from irisjax.gaze.estimator import GazeEstimator
 from irisjax.geometry import Eye
@@ -20,7 +20,7 @@ from irisjax.models.heads import Head
 from irisjax.ops.metrics import angular_error
 from irisjax.privacy import attacks
 from irisjax.privacy.methods import Method
-from irisjax.privacy.observe import CLASSES, Observations, Observer
+from irisjax.privacy.observe import CLASSES, Observations, Observer, joined
 from irisjax.recognition.classifier import fit_classifier
 from irisjax.recognition.matchers import ArgusMatcher, load_argus
 from irisjax.reports.progress import tracked
@@ -67,11 +67,10 @@ class Evaluation:
         gaze: Mapping[str, GazeEstimator] | None = None,
     ) -> None:
         self.folder, self.settings = folder, settings
-        if not (listing := folder / "open.json").exists():
-            write_json(listing, [eye.status == "open" for eye in eyes_of(records, settings.segmenter)])
-        self.records = [
-            record for record, is_open in zip(records, read_json(listing), strict=True) if is_open
-        ]
+        found = remembered(
+            folder / "open.json", lambda: [e.status == "open" for e in eyes_of(records, settings.segmenter)]
+        )
+        self.records = [record for record, is_open in zip(records, found, strict=True) if is_open]
         self.left_out = len(records) - len(self.records)
         if not self.records:
             raise InputError(f"{records[0].name}: neither here nor in any other image was an open eye found")
@@ -97,9 +96,7 @@ class Evaluation:
         def treat(numbers: list[int], eyes: list[Eye]) -> tuple[list[np.ndarray], float]:
             donors = self.eyes(self.donors[numbers]) if donated else eyes
             start = time.perf_counter()
-            return method(
-                eyes, donors, [self.settings.seed + n for n in numbers]
-            ), time.perf_counter() - start
+            return method(eyes, donors, [self.settings.seed + n for n in numbers]), time.perf_counter() - start
 
         return treat
 
@@ -113,45 +110,38 @@ class Evaluation:
             eyes = self.eyes(numbers)
             images, seconds = treatment(numbers, eyes)
             masks = [self.records[n].read()[1] for n in numbers]
-            seen = self.observer(eyes, images, masks) | {
-                "seconds": np.full(len(numbers), seconds / len(numbers))
-            }
+            seen = self.observer(eyes, images, masks) | {"seconds": np.full(len(numbers), seconds / len(numbers))}
             with whole(path) as draft:
                 np.savez(draft, allow_pickle=False, **seen)
         parallel.sum_over_hosts()
-        files = [dict(np.load(path)) for path, _ in parts]
-        return {key: np.concatenate([file.pop(key) for file in files]) for key in list(files[0])}
+        return joined(dict(np.load(path)) for path, _ in parts)
 
     @cached_property
     def clean(self) -> Observations:
         return self.observations("original", untouched)
 
     @cached_property
-    def _classifiers(self) -> tuple[dict[str, Head], np.ndarray, np.ndarray]:
-        assert self.settings.head
-        train, test = map(set, split_by_image(self.records, self.settings.seed))
-        classes = np.unique([r.identity for r in self.records], return_inverse=True)[1]
-        used, tested = (np.array([r in part for r in self.records]) for part in (train | test, test))
-        heads = {
-            kind: fit_classifier(
-                self.folder / f"{kind} head",
-                self.settings.head,
-                self.clean[kind][used],
-                classes[used],
-                tested[used],
-            )[0]
-            for kind in ("cnn", "style")
-        }
-        return heads, classes, tested
+    def tested(self) -> np.ndarray:
+        """Which images the closed-set classifiers are tested on."""
+        test = set(split_by_image(self.records, self.settings.seed)[1])
+        return np.array([record in test for record in self.records])
 
-    def closed_set(self, seen: Observations) -> dict[str, dict[str, float]]:
-        """The papers' accuracy, and their FAR: the share of test images given the donor's name."""
-        heads, classes, tested = self._classifiers
-        named = {kind: predict(head, seen[kind][tested]).argmax(1) for kind, head in heads.items()}
-        wanted = {"accuracy": classes[tested], "donor_first": classes[self.donors][tested]}
-        return {
-            kind: {k: float(np.mean(guess == v)) for k, v in wanted.items()} for kind, guess in named.items()
-        }
+    @cached_property
+    def _classifiers(self) -> tuple[dict[str, Head], np.ndarray]:
+        assert self.settings.head
+        classes = np.unique([r.identity for r in self.records], return_inverse=True)[1]
+        used, heads = np.isin(classes, classes[self.tested]), {}
+        for kind in ("cnn", "style"):
+            data = self.clean[kind][used], classes[used], self.tested[used]
+            heads[kind] = fit_classifier(self.folder / f"{kind} head", self.settings.head, *data)[0]
+        return heads, classes
+
+    def closed_set(self, features: Observations) -> dict[str, dict[str, float]]:
+        """From the tested images' features: the papers' accuracy, and their FAR, the share given the donor's name."""
+        heads, classes = self._classifiers
+        named = {kind: predict(head, features[kind]).argmax(1) for kind, head in heads.items()}
+        wanted = {"accuracy": classes[self.tested], "donor_first": classes[self.donors][self.tested]}
+        return {kind: {k: float(np.mean(guess == v)) for k, v in wanted.items()} for kind, guess in named.items()}
 
     def gaze_errors(self, seen: Observations) -> dict[str, np.ndarray]:
         truth = np.array([record.gaze for record in self.records])
@@ -165,15 +155,15 @@ class Evaluation:
         if argus := self.observer.argus:
             options: Any = {"donors": self.donors if donated else None}
             options["retraining"] = self.folder / name / "argus", self.settings.retrain_steps
-            rows = list(
-                attacks.attacks(self.clean, seen, [r.identity for r in self.records], argus, **options)
-            )
+            rows = list(attacks.attacks(self.clean, seen, [r.identity for r in self.records], argus, **options))
         report = {
             "name": name,
             "worst": attacks.worst(rows),
             "worst_on_texture": attacks.worst([row for row in rows if row["matcher"] in attacks.TEXTURE]),
             "attacks": rows,
-            "closed_set": self.closed_set(seen) if argus and self.settings.head else None,
+            "closed_set": self.closed_set({k: v[self.tested] for k, v in seen.items()})
+            if argus and self.settings.head
+            else None,
             "iou": {label: _summary(values) for label, values in zip(CLASSES, seen["iou"].T, strict=True)},
             "iou_against": "labels" if seen["labelled"].all() else "the original's segmentation",
             "gaze_error": {kind: _summary(errors) for kind, errors in self.gaze_errors(seen).items()} or None,

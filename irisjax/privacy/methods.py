@@ -45,9 +45,7 @@ class Iris(NamedTuple):
 def donor_strip(donor: Eye) -> np.ndarray:
     """Where lids or glints hide the donor's iris, its visible texture is repeated round the ring."""
     strip, valid = donor.strip(*PRESETS["high_res"])
-    valid = cv2.erode((valid & (strip <= GLINT_LEVEL / 255)).view(np.uint8), np.ones((3, 5), np.uint8)).view(
-        bool
-    )
+    valid = cv2.erode((valid & (strip <= GLINT_LEVEL / 255)).view(np.uint8), np.ones((3, 5), np.uint8)).view(bool)
     for shift in (256, 128, 64, 32):
         np.copyto(strip, np.roll(strip, shift, 1), where=~valid)
         valid = valid | np.roll(valid, shift, 1)
@@ -114,9 +112,7 @@ def downsample(factor: float = 3.0) -> Method:
 
 def rubber_sheet() -> Method:
     """The donor's texture, stretched between the subject's pupil and limbus."""
-    return on_iris(
-        lambda key, iris: polar_wrap(iris.donor, iris.pupil, iris.limbus, iris.image.shape)[0], donor=True
-    )
+    return on_iris(lambda key, iris: polar_wrap(iris.donor, iris.pupil, iris.limbus, iris.image.shape)[0], donor=True)
 
 
 def style_transfer(
@@ -127,17 +123,13 @@ def style_transfer(
 
     if steps is not None and not 1 <= steps < 1e6:
         raise InputError(f"style-transfer's steps must be at least 1, not {steps:g}")
-    run = partial(
-        stylize, load_vgg(backbone), beta=beta, steps=None if steps is None else int(steps), side=side
-    )
+    run = partial(stylize, load_vgg(backbone), beta=beta, steps=None if steps is None else int(steps), side=side)
     return lambda eyes, donors, seeds: run(eyes, donors)[0]
 
 
 def redraw(scope: Scope = "eye") -> Method:
     """The anonymiser. Seeds here are for repeatable experiments; `irisjax anonymize` draws secret ones."""
-    return lambda eyes, donors, seeds: [
-        redrawn([e], 2**64 + int(s), scope) for e, s in zip(eyes, seeds, strict=True)
-    ]
+    return lambda eyes, donors, seeds: [redrawn([e], 2**64 + int(s), scope) for e, s in zip(eyes, seeds, strict=True)]
 
 
 def chain(*methods: Method) -> Method:
@@ -178,9 +170,7 @@ def parse_method(text: str, **style_options: object) -> Method:
             numbers = [float(value)] if value else []
             inspect.signature(make).bind(*numbers)
         except (KeyError, ImportError, AttributeError) as error:
-            raise InputError(
-                f"{name}: no such method; choose from {', '.join(METHODS)} or module.function"
-            ) from error
+            raise InputError(f"{name}: no such method; choose from {', '.join(METHODS)} or module.function") from error
         except (ValueError, TypeError) as error:
             raise InputError(f"{part}: {name} cannot take the value '{value}'") from error
         return make(*numbers, **(style_options if name == "style-transfer" else {}))

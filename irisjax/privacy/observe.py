@@ -1,6 +1,6 @@
 """What is read off a treated image: a code for every recogniser, and what the treatment cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +19,11 @@ from irisjax.segmentation.segmenter import Segmenter
 CLASSES = ("skin", "sclera", "iris", "pupil")
 Observations = dict[str, np.ndarray]
 _SSIM = parallel.Spread(lambda _, a, b: ssim(a, b), cpu=8, megabytes=4)
+
+
+def joined(parts: Iterable[Observations]) -> Observations:
+    parts = list(parts)
+    return {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
 
 
 def pupil_edge(eye: Eye) -> Eye:

@@ -51,9 +51,7 @@ class Stager:
         if sketch.outline is None:
             face = self.face or Frame(width / 2, height / 2, 0.0, min(sketch.shape) / 5)
             u = np.linspace(-1, 1, 17)
-            seam = (
-                np.stack(face.to_image(2.3 * u, 0.5 * (1 - u**2)), -1) if self.lids is None else self.lids[1]
-            )
+            seam = np.stack(face.to_image(2.3 * u, 0.5 * (1 - u**2)), -1) if self.lids is None else self.lids[1]
             hidden = np.array([-width, -height, 2, 2, 0], np.float32)
             lids = fit_lids(_frame_of(seam, face.angle), seam, seam)
             lids = lids._replace(upper=lids.upper + np.eye(4)[0] * 2 / lids.frame.scale)  # they overlap
@@ -70,9 +68,7 @@ class Stager:
             self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
             tones = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
-            outline = Outline(
-                pupil, ellipse_through(self.rim + pupil[:2]), lids, glints + np.array([0, 0, 0.5])
-            )
+            outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, glints + np.array([0, 0, 0.5]))
         tones = Tones(*(tones * self.gains).tolist(), sketch.tones.glint * 1.1)
         return Scene(sketch.shape, outline, tones, look(self.seed, face.scale), face)
 

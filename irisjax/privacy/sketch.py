@@ -30,9 +30,7 @@ def sketch(eye: Eye) -> Sketch:
     if eye.outline is None:
         return Sketch(shape, eye.status, None, Tones(skin, skin, skin / 2, skin / 8))
     inner, outer = (ellipse_points(e) for e in (eye.outline.pupil, eye.outline.limbus))
-    iris = _median_on(
-        eye, np.vstack([inner + share * (outer - inner) for share in (0.2, 0.45, 0.7)]), IRIS, skin / 2
-    )
+    iris = _median_on(eye, np.vstack([inner + share * (outer - inner) for share in (0.2, 0.45, 0.7)]), IRIS, skin / 2)
     pupil = _median_on(eye, (inner + eye.outline.pupil[:2]) / 2, PUPIL, iris / 4)
     sclera = _median_on(eye, outer + 0.15 * (outer - eye.outline.limbus[:2]), SCLERA, skin)
     x, y = np.rint(eye.outline.glints[:, :2]).astype(int).T

@@ -73,9 +73,7 @@ def train_classifier(out: Path, config: ClassifierTraining) -> Path:
     features, _ = cached_rows(out / "features.npy", records, config.segmenter, matcher.codes)
     names, classes = np.unique([record.identity for record in records], return_inverse=True)
     head, _ = fit_classifier(out, config.head, features, classes, np.arange(len(records)) >= len(train))
-    return training.finish(
-        out, head, features=config.features, backbone=matcher.version, identities=names.tolist()
-    )
+    return training.finish(out, head, features=config.features, backbone=matcher.version, identities=names.tolist())
 
 
 def load_classifier(path: Path | str, backbone: str | None = None) -> Classifier:

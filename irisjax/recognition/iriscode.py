@@ -27,9 +27,7 @@ def encode(strips: Float[Array, "... R A"], valid: Bool[Array, "... R A"]) -> UI
     strips, seen = (x.reshape(*x.shape[:-1], COLUMNS, -1).mean(-1) for x in (strips, valid * np.float32(1)))
     texture, seen = rings @ flattened(strips, seen > 0.9), rings @ seen
     frequency = np.maximum(np.fft.fftfreq(COLUMNS), 1e-9)
-    gabors = np.exp(
-        -(np.log(frequency * np.array(WAVELENGTHS)[:, None, None]) ** 2) / (2 * np.log(0.55) ** 2)
-    )
+    gabors = np.exp(-(np.log(frequency * np.array(WAVELENGTHS)[:, None, None]) ** 2) / (2 * np.log(0.55) ** 2))
     response = jnp.fft.ifft(jnp.fft.fft(texture)[..., None, :, :] * gabors.astype(np.float32))
     parts, visible = jnp.concatenate([response.real, response.imag], -3), (seen > 0.8)[..., None, :, :]
     typical = (jnp.abs(parts) * visible).sum(-1, keepdims=True) / (visible.sum(-1, keepdims=True) + 1)
@@ -51,13 +49,9 @@ def hamming(
         bits, mask = jnp.asarray(probe)[:, (np.arange(COLUMNS) - shifts[:, None]) % COLUMNS]
         both = gallery[:, None, 1] & mask
         differ = (gallery[:, None, 0] ^ bits) & both
-        counts = ((jax.lax.population_count(both) << 16) + jax.lax.population_count(differ)).sum(
-            -1, jnp.uint32
-        )
+        counts = ((jax.lax.population_count(both) << 16) + jax.lax.population_count(differ)).sum(-1, jnp.uint32)
         compared, wrong = (counts >> 16).astype(jnp.float32), (counts & 0xFFFF).astype(jnp.float32)
-        distance = 0.5 - (compared / 2 - wrong) / jnp.sqrt(
-            (compared + 1e-3) * jnp.maximum(compared, TYPICAL_BITS)
-        )
+        distance = 0.5 - (compared / 2 - wrong) / jnp.sqrt((compared + 1e-3) * jnp.maximum(compared, TYPICAL_BITS))
         return distance.min(-1), (distance.argmin(-1) - SHIFTS) * (360 / COLUMNS)
 
     return jax.lax.map(search, probes)

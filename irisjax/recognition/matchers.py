@@ -35,9 +35,7 @@ def strip_of(eye: Eye) -> tuple[np.ndarray, np.ndarray]:
     """A 32x256 rubber-sheet strip, averaged down from a finer one; glints are not valid."""
     strip, valid = eye.strip(2 * ROWS, 2 * COLUMNS)
     valid &= strip <= max(GLINT_LEVEL / 255, 1.5 * cv2.mean(strip, valid.view(np.uint8))[0])
-    strip, seen = (
-        cv2.resize(x, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for x in (strip, valid * np.float32(1))
-    )
+    strip, seen = (cv2.resize(x, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) for x in (strip, valid * np.float32(1)))
     return strip, seen > 0.9
 
 
@@ -67,9 +65,7 @@ def problems(eyes: Sequence[Eye]) -> list[str | None]:
     return list(map(problem, eyes))
 
 
-def _blockwise(
-    compare: Any, probes: np.ndarray, gallery: np.ndarray, rows: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _blockwise(compare: Any, probes: np.ndarray, gallery: np.ndarray, rows: int) -> tuple[np.ndarray, np.ndarray]:
     """`compare` over blocks padded to a few sizes, which bounds both memory and compilations."""
 
     def blocks(codes: np.ndarray, most: int) -> list[Any]:
@@ -160,9 +156,7 @@ class FeatureMatcher(Matcher):
         self.threshold = {"style": 0.95, "cnn": 0.85}[kind]
 
     def codes(self, eyes: Sequence[Eye]) -> np.ndarray:
-        return vgg_features(self.vgg, [iris_crop(eye, self.side) for eye in eyes], self.name == "cnn")[
-            self.name
-        ]
+        return vgg_features(self.vgg, [iris_crop(eye, self.side) for eye in eyes], self.name == "cnn")[self.name]
 
     @cached_property
     def _rendered(self) -> np.ndarray:
@@ -190,6 +184,4 @@ def load_matcher(name: str | Path = "iriscode", backbone: str | None = None) -> 
         return FeatureMatcher("style" if name == "style" else "cnn", backbone)
     if name == "argus" or Path(name).is_dir():
         return ArgusMatcher(load_argus("default" if name == "argus" else name))
-    raise InputError(
-        f"{name}: no such matcher; give {', '.join(get_args(Name))} or the path of a trained Argus"
-    )
+    raise InputError(f"{name}: no such matcher; give {', '.join(get_args(Name))} or the path of a trained Argus")

@@ -48,21 +48,15 @@ def rank1(scores: np.ndarray, probes: Sequence[str], gallery: Sequence[str]) -> 
     """The share of probes whose best match shows their own identity."""
     names, numbers = np.unique([*probes, *gallery], return_inverse=True)
     return float(
-        first_place(
-            best_per_identity(scores, numbers[len(probes) :], len(names)), numbers[: len(probes)]
-        ).mean()
+        first_place(best_per_identity(scores, numbers[len(probes) :], len(names)), numbers[: len(probes)]).mean()
     )
 
 
-def identification(
-    scores: np.ndarray, truth: np.ndarray, resamples: int = 300
-) -> dict[str, float | list[float]]:
+def identification(scores: np.ndarray, truth: np.ndarray, resamples: int = 300) -> dict[str, float | list[float]]:
     """Rank-1 and EER of `[probes, identities]` scores, with 95% intervals from resampling identities."""
     own = np.arange(scores.shape[1]) == truth[:, None]
     people = np.unique(truth)
-    draws = np.random.default_rng(0).multinomial(
-        len(people), np.full(len(people), 1 / len(people)), resamples
-    )
+    draws = np.random.default_rng(0).multinomial(len(people), np.full(len(people), 1 / len(people)), resamples)
     hits = first_place(scores, truth)
     ranks = draws @ np.bincount(truth, hits)[people] / (draws @ np.bincount(truth)[people])
     finite = scores[np.isfinite(scores)]
@@ -70,11 +64,7 @@ def identification(
 
     def below(chosen: np.ndarray) -> np.ndarray:
         groups = [np.sort(scores[truth == p][chosen[truth == p]]) for p in people]
-        return (
-            draws
-            @ np.stack([np.searchsorted(g, cuts) for g in groups])
-            / (draws @ list(map(len, groups)))[:, None]
-        )
+        return draws @ np.stack([np.searchsorted(g, cuts) for g in groups]) / (draws @ list(map(len, groups)))[:, None]
 
     errors = list(map(crossing, 1 - below(~own), below(own)))
     return {

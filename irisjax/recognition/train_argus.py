@@ -55,9 +55,7 @@ def degraded(pair: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     x, y = pixel_grid(shape)
     x = x + uniform(0, 1.1) * noise(rng, shape, 2, 6)
     y = y * uniform(0.95, 1.05) + uniform(0, 0.9) * noise(rng, shape, 2, 5)
-    strip, valid = (
-        cv2.remap(p, x % COLUMNS, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for p in pair
-    )
+    strip, valid = (cv2.remap(p, x % COLUMNS, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for p in pair)
     strip = cv2.GaussianBlur(strip, (0, 0), 0.3 + 2.2 * uniform() ** 3)
     strip *= 1 + 0.08 * uniform() * noise(rng, shape, 3, 12)
     strip += 0.05 * uniform() ** 2 * noise(rng, shape, 24, 192)
@@ -68,9 +66,7 @@ def degraded(pair: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.stack([strip, valid > 0.9])
 
 
-def loss(
-    config: ArgusTraining, model: Argus, batch: dict[str, Array], keys: Array
-) -> tuple[Array, dict[str, Array]]:
+def loss(config: ArgusTraining, model: Argus, batch: dict[str, Array], keys: Array) -> tuple[Array, dict[str, Array]]:
     codes, log_variance = model.encode_polar(batch["strips"][:, :, 0], batch["strips"][:, :, 1] > 0.5)
     anchors, positives, turned = codes.swapaxes(0, 1)
     everyone, names = jax.lax.all_gather((positives, batch["identity"]), parallel.AXIS, tiled=True)
@@ -104,9 +100,7 @@ def fit_argus(
 
     def example(position: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         identity, (turn, apart) = rng.integers(len(groups)), rng.integers(-MAX_TURN, MAX_TURN + 1, 2)
-        anchor, positive = (
-            degraded(strips[row], rng) for row in rng.choice(groups[identity], 2, replace=False)
-        )
+        anchor, positive = (degraded(strips[row], rng) for row in rng.choice(groups[identity], 2, replace=False))
         three = np.stack([anchor, np.roll(positive, apart // 2, -1), np.roll(anchor, turn, -1)])
         return {"strips": three, "identity": np.array(identity, np.int32), "turn": np.array(turn, np.int32)}
 
@@ -118,23 +112,17 @@ def fit_argus(
 
 
 def train_argus(out: Path, config: ArgusTraining) -> Path:
-    train, test = split_by_person(
-        open_dataset(config.data, people=config.people, shots=3, first=0), config.seed
-    )
+    train, test = split_by_person(open_dataset(config.data, people=config.people, shots=3, first=0), config.seed)
     records = train + test[:96]
     claim(out, asdict(config) | {"files": fingerprint(records)}, [Path(config.data)])
     segmenter = config.segmenter or (MASKS if config.data.startswith("rendered") else "default")
-    strips, found = cached_rows(
-        out / "strips.npy", records, segmenter, lambda eyes: np.stack(strips_of(eyes), 1)
-    )
+    strips, found = cached_rows(out / "strips.npy", records, segmenter, lambda eyes: np.stack(strips_of(eyes), 1))
     held = [row for row in range(len(train), len(records)) if found[row]]
 
     def evaluate(model: Argus) -> dict[str, float]:
         matcher = ArgusMatcher(model)
         codes = matcher.codes_of_strips(strips[held, 0], strips[held, 1] > 0.5)
-        genuine, impostor = pair_scores(
-            matcher.similarity(codes, codes)[0], [records[row].identity for row in held]
-        )
+        genuine, impostor = pair_scores(matcher.similarity(codes, codes)[0], [records[row].identity for row in held])
         return {"held-out EER": equal_error_rate(genuine, impostor)} if len(genuine) and len(impostor) else {}
 
     model = load_argus(config.start) if config.start else Argus(config.head, rngs=nnx.Rngs(config.seed))

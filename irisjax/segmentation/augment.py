@@ -20,13 +20,9 @@ def reframed(pair: np.ndarray, shape: Shape, rng: np.random.Generator) -> tuple[
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     zoom = np.exp(rng.uniform(-0.25, 0.12) + rng.normal(0, 0.06, 2)) * [rng.choice([-1, 1]), 1]
     linear = size[:, None] * turn * zoom / target
-    matrix = np.column_stack(
-        [linear, (size - 1) / 2 + rng.normal(0, 0.07, 2) * size - linear @ (target - 1) / 2]
-    )
+    matrix = np.column_stack([linear, (size - 1) / 2 + rng.normal(0, 0.07, 2) * size - linear @ (target - 1) / 2])
     image, labels = (
-        cv2.warpAffine(
-            plane, matrix, shape[::-1], flags=how | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
-        )
+        cv2.warpAffine(plane, matrix, shape[::-1], flags=how | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
         for plane, how in zip(pair, (cv2.INTER_LINEAR, cv2.INTER_NEAREST), strict=True)
     )
     return image / np.float32(255), labels
@@ -43,9 +39,7 @@ def other_camera(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if uniform() < 0.35:
         centre = uniform(0.25, 0.75, 2) * shape
         for x, y in (centre + rng.normal(0, uniform(2, 22), (rng.integers(1, 14), 2))).astype(int).tolist():
-            cv2.ellipse(
-                image, (x, y), (int(uniform(0, 3.3)), int(uniform(0, 2))), 0, 0, 360, uniform(0.8, 1.3), -1
-            )
+            cv2.ellipse(image, (x, y), (int(uniform(0, 3.3)), int(uniform(0, 2))), 0, 0, 360, uniform(0.8, 1.3), -1)
     black = uniform(-0.06, 0.1) * image.mean()
     image = cv2.pow(np.maximum(image - float(black), 0), float(np.exp(rng.normal(0, 0.28))))
     image *= float(np.exp(rng.normal(0, 0.25)))

@@ -12,9 +12,7 @@ CROP_SIDE = 224
 
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
     """Antialiased bilinear, as torchvision's."""
-    return np.array(
-        Image.fromarray(image.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR)
-    )
+    return np.array(Image.fromarray(image.astype(np.float32)).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _box(mask: np.ndarray) -> tuple[slice, slice]:

@@ -63,9 +63,7 @@ def fit_ellipse(
     x, y = stretch(like, points[:, 0] - like[0], points[:, 1] - like[1], -1)
     square = x * x + y * y
     size = float(square.mean())
-    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(
-        size
-    )
+    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(size)
     target, weighted = square / size, terms
     prior = np.diag([stiffness, stiffness, stiffness / 30, stiffness / 30, 1e-9]) * len(x)
     for _ in range(rounds):
@@ -82,9 +80,7 @@ def fit_ellipse(
     return np.array([like[0] + dx, like[1] + dy, *values**-0.5, angle], np.float32)
 
 
-def _refine_pupil(
-    image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reach: float
-) -> tuple[np.ndarray, float]:
+def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
     """The ellipse through the image's own edge within `reach` pixels, and the share of rays that agree."""
     dx, dy = stretch(pupil, _COS, _SIN)
     length = np.hypot(dx, dy)
@@ -93,9 +89,7 @@ def _refine_pupil(
     seen = cv2.remap(labels, x[:, -2:], y[:, -2:], cv2.INTER_NEAREST)[:, 0] == IRIS
     rows, columns = window(pupil, image.shape, reach + 4)
     near = cv2.GaussianBlur(image[rows, columns].astype(np.float32), (0, 0), max(0.5, reach / 9))
-    rays = cv2.remap(
-        near, x - columns.start, y - rows.start, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    rays = cv2.remap(near, x - columns.start, y - rows.start, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     rises = rays[:, 1:] - rays[:, :-1]
     peaks = np.square(np.maximum(rises - 0.5 * rises.max(1, keepdims=True), 0))
     offsets = peaks @ (_STEPS[1:] + _STEPS[:-1]) / (2 * peaks.sum(1) + 1e-9)
@@ -175,21 +169,15 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     stiffness = 2e-3 if free.mean() > 0.7 else 3e-2
     if (pupil := fit_ellipse(_beyond(edge[free], guess[:2], 0.5), guess, stiffness, 0.05, 2)) is None:
         return doubtful
-    pupil, support = _refine_pupil(
-        image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3]))
-    )
+    pupil, support = _refine_pupil(image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3])))
     free = _labels_at(labels, _beyond(rim, pupil[:2], 1.5 + cell / 2)) == SCLERA
     arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
     limbus = fit_ellipse(arcs, pupil, 0.02, 0.03)
     if limbus is not None and np.count_nonzero(stray := ~free & (ellipse_radius(limbus, *rim.T) > 1.04)) > 4:
-        limbus = fit_ellipse(
-            np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08
-        )  # a hidden side is at least that far
+        limbus = fit_ellipse(np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08)  # a hidden side is at least that far
     if limbus is None:
         return doubtful
-    plausible = (
-        pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)
-    )
+    plausible = pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)
     if not plausible or ellipse_radius(limbus, pupil[0], pupil[1]) > 0.6:
         return doubtful
     on_limbus = np.mean(np.abs(ellipse_radius(limbus, *arcs.T) - 1) < 0.12)
@@ -218,9 +206,9 @@ def complete_labels(mask: np.ndarray) -> np.ndarray:
     core = cores == cores.flat[centrality.argmax()]
     if depth.max() < 2 or not cores[core].any():
         return labels
-    labels[
-        (cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) < 0.4 * depth.max() + 2) & (depth > 0)
-    ] = PUPIL
+    labels[(cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 5) < 0.4 * depth.max() + 2) & (depth > 0)] = (
+        PUPIL
+    )
     pupil, rim = _circle_round(_contour(labels == PUPIL)[0]), _contour(hull > 0)[0]
     away = rim - pupil[:2]
     inside = ((rim > 1) & (rim < np.array(mask.shape[::-1]) - 2)).all(1)
@@ -242,6 +230,4 @@ def complete_labels(mask: np.ndarray) -> np.ndarray:
 def from_mask(image: np.ndarray, mask: np.ndarray) -> Eye:
     """The record for a user's mask, as `read_mask` gives it."""
     labels = complete_labels(mask) if mask.dtype == bool else mask
-    return measure(
-        image, np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8), cell=max(image.shape) / 128
-    )
+    return measure(image, np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8), cell=max(image.shape) / 128)

@@ -62,9 +62,7 @@ def cached_rows(
             stand_in = portrait(0).showing(np.zeros_like(eyes[0].image))  # gives the rows' shape
             found = describe([eye for eye in eyes if eye.status == "open"] or [stand_in])
             described = iter(found)
-            yield from (
-                next(described) if e.status == "open" else np.full_like(found[0], np.nan) for e in eyes
-            )
+            yield from (next(described) if e.status == "open" else np.full_like(found[0], np.nan) for e in eyes)
 
     table = cached(path, records, rows)
     is_open = ~np.isnan(table.reshape(len(table), -1)[:, 0])

@@ -127,9 +127,7 @@ def _judged(image: np.ndarray, labels: np.ndarray, belief: np.ndarray) -> Eye:
 def load_segmenter(name: str | Path = "default") -> Segmenter:
     """`default`, `ritnet` (downloaded once), a checkpoint, or a file of published weights."""
     if name == "default" or (Path(name).is_dir() and any(Path(name).glob("**/model.json"))):
-        model, notes = store.load_model(
-            store.shipped("segmenter") if name == "default" else Path(name), *KINDS
-        )
+        model, notes = store.load_model(store.shipped("segmenter") if name == "default" else Path(name), *KINDS)
     elif name == "ritnet" or Path(name).exists():
         from irisjax.weights.published import load_published
 

@@ -66,17 +66,13 @@ def loss(model: Any, batch: dict[str, Array], keys: Array) -> tuple[Array, dict[
 def _optimiser(model: Any, config: SegmenterTraining) -> optax.GradientTransformation:
     """Muon for our U-Net's convolutions, where it needs far fewer steps; AdamW for the rest."""
     ours = isinstance(model, UNet)
-    rate = training.warm_cosine(
-        config.rate or ((1e-3 if config.start else 4e-3) if ours else 2e-4), config.steps
-    )
+    rate = training.warm_cosine(config.rate or ((1e-3 if config.start else 4e-3) if ours else 2e-4), config.steps)
     kernel = optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
     muon = optax.contrib.muon(
         rate,
         weight_decay=0.03,
         consistent_rms=0.2,
-        muon_weight_dimension_numbers=lambda tree: jax.tree.map(
-            lambda x: kernel if x.ndim == 4 else None, tree
-        ),
+        muon_weight_dimension_numbers=lambda tree: jax.tree.map(lambda x: kernel if x.ndim == 4 else None, tree),
     )
     return optax.chain(optax.clip_by_global_norm(1.0), muon if ours else optax.adamw(rate))
 
@@ -85,13 +81,9 @@ def _pairs(records: Sequence[Record], shape: tuple[int, int]) -> Iterator[np.nda
     def pair(record: Record) -> np.ndarray:
         image, mask = record.read()
         if mask is None:
-            raise InputError(
-                f"{record.name}: has no mask; a labelled data set has `images` and `masks` folders"
-            )
+            raise InputError(f"{record.name}: has no mask; a labelled data set has `images` and `masks` folders")
         labels = complete_labels(mask) if mask.dtype == bool else mask
-        return np.stack(
-            [shrunk(image, shape), cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)]
-        )
+        return np.stack([shrunk(image, shape), cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)])
 
     return parallel.threaded(pair, records)
 
@@ -114,9 +106,7 @@ def train_segmenter(out: Path, config: SegmenterTraining) -> Path:
         held.append(np.stack(list(_pairs(check[:: max(len(check) // 64, 1)][:64], stored))))
 
     def example(position: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        drawn = augment.example(
-            pools[rng.choice(len(pools), p=shares / shares.sum())], (height, width), rng, ours
-        )
+        drawn = augment.example(pools[rng.choice(len(pools), p=shares / shares.sum())], (height, width), rng, ours)
         return drawn | {"image": toned(model, drawn["image"])}
 
     def evaluate(model: Any) -> dict[str, float]:

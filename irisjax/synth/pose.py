@@ -56,9 +56,7 @@ def project(points: np.ndarray, camera: Camera, pose: Pose) -> np.ndarray:
     seen = (points + pose.slip - [0, 0, IRIS_PLANE]) @ rotation(camera.yaw, camera.pitch)
     flat = seen[:, :2] * camera.distance / (camera.distance - seen[:, 2:])
     x, y = (np.array(camera.shape[::-1]) - 1) / 2 + camera.offset
-    return np.stack(
-        Frame(x, y, np.radians(camera.roll), camera.iris_radius / IRIS_RADIUS).to_image(*flat.T), -1
-    )
+    return np.stack(Frame(x, y, np.radians(camera.roll), camera.iris_radius / IRIS_RADIUS).to_image(*flat.T), -1)
 
 
 def outline_of(person: int, camera: Camera, pose: Pose) -> tuple[Outline, Frame]:

@@ -85,9 +85,7 @@ def pose_of(person: int, shot: int, setup: Setup) -> Pose:
     """With `any`, one shot in six catches a blink."""
     rng = np.random.default_rng([8, person, shot])
     pose = random_pose(rng, setup)
-    return (
-        pose._replace(openness=max(rng.uniform(-0.3, 0.8), 0)) if setup == "any" and shot % 6 == 5 else pose
-    )
+    return pose._replace(openness=max(rng.uniform(-0.3, 0.8), 0)) if setup == "any" and shot % 6 == 5 else pose
 
 
 def portrait(person: int, shot: int = 0, setup: Setup = "scanner") -> Eye:
@@ -97,9 +95,7 @@ def portrait(person: int, shot: int = 0, setup: Setup = "scanner") -> Eye:
     return render(person, camera, pose_of(person, shot, setup), rng)
 
 
-def recording(
-    person: int, frames: int, setup: Setup = "tracker", rate: float = 200
-) -> Iterator[tuple[Eye, Pose]]:
+def recording(person: int, frames: int, setup: Setup = "tracker", rate: float = 200) -> Iterator[tuple[Eye, Pose]]:
     """Fixations, saccades, a slowly changing pupil and a blink every few seconds."""
     rng = np.random.default_rng([7, person])
     camera = random_camera(rng) if setup == "any" else CAMERAS[setup]

@@ -43,12 +43,8 @@ def iris_texture(rng: np.random.Generator) -> np.ndarray:
     radius = row / shape[0]
     collar = uniform(0.2, 0.42) + 0.035 * noise(rng, shape, 1, 32) + 0.02 * noise(rng, shape, 1, 8)
     inner = 1 / (1 + np.exp((radius - collar - uniform(0, 0.3)) * 9))
-    fibres = (
-        0.6 * noise(rng, shape, 7, 256) + 0.7 * noise(rng, shape, 9, 128) + 0.5 * noise(rng, shape, 6, 64)
-    )
-    blotches = (
-        0.6 * noise(rng, shape, 14, 64) + 0.5 * noise(rng, shape, 7, 32) + 0.3 * noise(rng, shape, 3, 16)
-    )
+    fibres = 0.6 * noise(rng, shape, 7, 256) + 0.7 * noise(rng, shape, 9, 128) + 0.5 * noise(rng, shape, 6, 64)
+    blotches = 0.6 * noise(rng, shape, 14, 64) + 0.5 * noise(rng, shape, 7, 32) + 0.3 * noise(rng, shape, 3, 16)
     holes = np.zeros(shape, np.uint8)
     for _ in range(rng.integers(6, 70)):
         x = int(rng.integers(shape[1]))
@@ -135,9 +131,7 @@ def sclera_texture(rng: np.random.Generator) -> np.ndarray:
     side = int(2 * SCLERA_REACH * SCLERA_DENSITY)
     paths = rng.uniform(0, side, (30, 1, 2)) + (rng.normal(0, 2.5, (30, 14, 2)) + np.array([3, 0])).cumsum(1)
     vessels = cv2.GaussianBlur(strokes((side, side), paths), (0, 0), 0.8)
-    return (1 + rng.uniform(0.01, 0.07) * noise(rng, (side, side), 5, 5)) * (
-        1 - rng.uniform(0, 0.22) * vessels
-    )
+    return (1 + rng.uniform(0.01, 0.07) * noise(rng, (side, side), 5, 5)) * (1 - rng.uniform(0, 0.22) * vessels)
 
 
 class Look:

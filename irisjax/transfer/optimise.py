@@ -49,9 +49,7 @@ class Recipe(NamedTuple):
         """Equation 2, summed over the layers."""
         distance: Any = gram_distance if self.gram else stats_loss
         styles = zip(self.style_layers, self.style_of(maps), style, strict=True)
-        kept = sum(
-            weight * content_loss(maps[layer], content[layer]) for layer, weight in self.content_layers
-        )
+        kept = sum(weight * content_loss(maps[layer], content[layer]) for layer, weight in self.content_layers)
         return jnp.asarray(alpha * kept + beta * sum(weight * distance(a, b) for (_, weight), a, b in styles))
 
 
@@ -123,11 +121,7 @@ def style_transfer(
         tuple(keep),
     )
     batch = jnp.broadcast_shapes(content.shape[:-2], style.shape[:-2])
-    noise = (
-        None
-        if noise_key is None
-        else jax.random.uniform(noise_key, content.shape[-2:], minval=0.25, maxval=0.75)
-    )
+    noise = None if noise_key is None else jax.random.uniform(noise_key, content.shape[-2:], minval=0.25, maxval=0.75)
     pairs = jax.tree.map(
         lambda x: jnp.broadcast_to(x, batch + x.shape[-2:]).reshape(-1, *x.shape[-2:]).astype(jnp.float32),
         (content, style, noise),

@@ -16,9 +16,7 @@ Image = Float[Array, "H W"]
 def _bands(image: Array) -> tuple[Array, Array, Array]:
     """Three bands of detail away from the surround, their strengths, and the brightness there."""
     core = (gaussian_blur((image > BLACK) * 1.0, 1.2) > 0.97) * 1.0
-    levels = jnp.stack(
-        [image, *(gaussian_blur(image * core, s) / (gaussian_blur(core, s) + 1e-4) for s in (1, 3, 9))]
-    )
+    levels = jnp.stack([image, *(gaussian_blur(image * core, s) / (gaussian_blur(core, s) + 1e-4) for s in (1, 3, 9))])
     bands, area = (levels[:-1] - levels[1:]) * core, core.sum() + 1e-6
     return bands, safe_sqrt(jnp.square(bands).sum((1, 2)) / area), (image * core).sum() / area
 
@@ -45,9 +43,7 @@ def coordinates(origin: Image, guess: Image) -> tuple[Callable[[Array], Array], 
         [blur_matrix(size, sigma)[:, ::stride] * (gain * stride) ** 0.5 for size in origin.shape]
         for sigma, stride, gain in ((1.4, 2, 1.0), (8.5, 8, 6.3))
     ]
-    start, unravel = ravel_pytree(
-        [(guess - origin) / scale, *(jnp.zeros((a.shape[1], b.shape[1])) for a, b in layers)]
-    )
+    start, unravel = ravel_pytree([(guess - origin) / scale, *(jnp.zeros((a.shape[1], b.shape[1])) for a, b in layers)])
 
     def image_at(point: Array) -> Array:
         fine, *coarse = unravel(point)

@@ -33,15 +33,11 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
         import torch
     except ImportError as error:
-        raise InputError(
-            f"{path}: reading PyTorch files needs the extra: pip install 'irisjax[torch]'"
-        ) from error
+        raise InputError(f"{path}: reading PyTorch files needs the extra: pip install 'irisjax[torch]'") from error
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
         tensors = state.get("state_dict", state)
-        return {
-            name.removeprefix("module."): tensor.detach().float().numpy() for name, tensor in tensors.items()
-        }
+        return {name.removeprefix("module."): tensor.detach().float().numpy() for name, tensor in tensors.items()}
     except Exception as error:  # torch.load has no error type of its own
         raise InputError(f"{path}: not a PyTorch file that holds weights only") from error
 
@@ -84,7 +80,5 @@ def convert(tensors: Mapping[str, np.ndarray], origin: str) -> Any:
             raise InputError(f"{origin}: the tensor {theirs} has the unexpected shape {list(tensor.shape)}")
     spare = f"{getattr(model, 'unused', '$^')}|num_batches_tracked$"
     if unused := sorted(name for name in left if not re.search(spare, name)):
-        raise InputError(
-            f"{origin}: {len(unused)} tensors have no place in {type(model).__name__}: {unused[0]}, ..."
-        )
+        raise InputError(f"{origin}: {len(unused)} tensors have no place in {type(model).__name__}: {unused[0]}, ...")
     return store.fill(model, arrays)

@@ -21,8 +21,7 @@ HUB = {
     "resnet50-a1": "timm/resnet50.a1_in1k",
 }
 RITNET_URL = (
-    "https://raw.githubusercontent.com/AayushKrChaudhary/RITnet/"
-    "b0d045b1e1bf1e3ce09c74c733b46f7b962e3d55/best_model.pkl"
+    "https://raw.githubusercontent.com/AayushKrChaudhary/RITnet/b0d045b1e1bf1e3ce09c74c733b46f7b962e3d55/best_model.pkl"
 )
 RITNET_SHA256 = "02de259b8fe2e26e825101bb5d3f54b48a13a1a264eb0631c367db4596d0defa"
 
@@ -38,18 +37,14 @@ def _download(name: str) -> Path:
         try:
             return Path(hf_hub_download(HUB[name], "model.safetensors"))
         except Exception as error:  # the client passes on its transport's errors
-            raise DownloadError(
-                f"{name}: cannot download {HUB[name]}; give the path of its weights"
-            ) from error
+            raise DownloadError(f"{name}: cannot download {HUB[name]}; give the path of its weights") from error
     path = cache_folder("weights") / "ritnet.pkl"
     if not path.exists():
         try:
             with urllib.request.urlopen(RITNET_URL, timeout=30) as response:
                 content = response.read()
         except OSError as error:
-            raise DownloadError(
-                f"ritnet: cannot download {RITNET_URL}; give the path of its weights"
-            ) from error
+            raise DownloadError(f"ritnet: cannot download {RITNET_URL}; give the path of its weights") from error
         if hashlib.sha256(content).hexdigest() != RITNET_SHA256:
             raise DownloadError(f"ritnet: {RITNET_URL} does not match its published checksum")
         with whole(path) as draft:

@@ -106,9 +106,7 @@ def load_arrays(folder: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 def save_model(folder: Path, model: Model, **notes: Any) -> None:
     """`notes` say what the model was trained on and what it must be used with."""
-    save_arrays(
-        folder, arrays_of(model), {"kind": type(model).__name__, "config": model.config, "notes": notes}
-    )
+    save_arrays(folder, arrays_of(model), {"kind": type(model).__name__, "config": model.config, "notes": notes})
 
 
 def checkpoint_in(folder: Path) -> Path:
@@ -122,7 +120,5 @@ def load_model(folder: Path, *kinds: str) -> tuple[Any, dict[str, Any]]:
     if (kind := describe(folder).get("kind")) not in kinds:
         raise InputError(f"{folder}: holds a {kind}, where a {' or '.join(kinds)} is needed")
     arrays, description = load_arrays(folder)
-    model = abstract(
-        getattr(importlib.import_module(f"irisjax.models.{MODULES[kind]}"), kind), **description["config"]
-    )
+    model = abstract(getattr(importlib.import_module(f"irisjax.models.{MODULES[kind]}"), kind), **description["config"])
     return fill(model, arrays), description["notes"] | {"digest": description["digest"]}

@@ -1,0 +1,1 @@
+"""Speed and accuracy beside peers. Run each as `python -m benchmarks.<name>`."""

@@ -1,0 +1,1 @@
+"""Baselines. `open_iris` and `pupil_labs` run as scripts, in environments of their own."""

@@ -1,0 +1,1 @@
+"""One script per experiment of the papers. Run each as `python -m experiments.<name>`."""

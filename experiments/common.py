@@ -1,0 +1,88 @@
+"""The options, presets and result file that the experiments share."""
+
+import os
+import platform
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import jax
+from tyro.conf import arg
+
+from irisjax import parallel
+from irisjax.data.datasets import Record, fingerprint, open_dataset
+from irisjax.data.files import claim, write_json
+from irisjax.head_training import HeadRecipe
+from irisjax.models.vgg import VGG
+from irisjax.recognition.classifier import PAPER_HEAD, SMALL_HEAD
+from irisjax.segmentation.reading import MASKS
+from irisjax.segmentation.segmenter import load_segmenter
+from irisjax.synth.render import Setup
+from irisjax.weights.published import identify, load_vgg
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Options:
+    data: str = "rendered"
+    """A folder per identity, an OpenEDS folder, or rendered[:setup]."""
+    out: Annotated[Path | None, arg(aliases=["-o"])] = None
+    """By default runs/<experiment>. The same command resumes."""
+    preset: Literal["quick", "paper"] = "quick"
+    """paper: VGG19, RITnet, 224-pixel crops, the published heads and grids. The options below override it."""
+    backbone: str | None = None
+    segmenter: str | None = None
+    """A segmenter, or `masks` for the data set's own."""
+    side: int | None = None
+    """Size of the iris crops that VGG sees."""
+    epochs: int | None = None
+    """Of training the heads."""
+    people: int = 20
+    """How many rendered people."""
+    shots: int = 5
+    """Pictures of each rendered person."""
+    seed: int = 42
+
+
+class Experiment:
+    """Options resolved against their preset, and the run's folder."""
+
+    def __init__(
+        self,
+        name: str,
+        options: Options,
+        *,
+        side: int = 112,
+        setup: Setup = "scanner",
+        records: list[Record] | None = None,
+        **own: Any,
+    ) -> None:
+        self.options, self.out, self.seed = options, options.out or Path("runs", name), options.seed
+        self.records = records or open_dataset(options.data, people=options.people, shots=options.shots, setup=setup)
+        self.backbone = options.backbone or self.pick(None, "vgg19")
+        self.segmenter = options.segmenter or self.pick("default", "ritnet")
+        self.side = options.side or self.pick(side, 224)
+        self.head = self.trained(self.pick(SMALL_HEAD, PAPER_HEAD))
+        self.vgg: VGG = load_vgg(self.backbone)
+        self.data = f"rendered {setup} eyes" if options.data == "rendered" and not records else Path(options.data).name
+        self.config = asdict(options) | own | {"experiment": name, "out": None, "files": fingerprint(self.records)}
+        self.config |= {"backbone": identify(self.vgg), "side": self.side, "head": asdict(self.head)}
+        self.config["segmenter"] = MASKS if self.segmenter == MASKS else load_segmenter(self.segmenter).name
+        claim(self.out, self.config, [Path(options.data)])
+
+    def pick(self, quick: Any, paper: T) -> T:
+        return paper if self.options.preset == "paper" else quick
+
+    def trained(self, recipe: HeadRecipe) -> HeadRecipe:
+        return replace(recipe, epochs=self.options.epochs or recipe.epochs, seed=self.seed)
+
+    def title(self, what: str) -> str:
+        return f"{what} ({self.data}, {self.vgg.origin})"
+
+    def finish(self, results: dict[str, Any], picture: str) -> None:
+        device = jax.devices()[0].device_kind
+        hardware = f"{jax.device_count()} x {device}, {platform.machine()}, {os.cpu_count()} cores"
+        write_json(self.out / "results.json", {"format": 1, "config": self.config, "hardware": hardware, **results})
+        if parallel.is_leader():
+            print(f"Open {self.out / picture}")
