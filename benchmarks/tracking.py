@@ -56,12 +56,12 @@ def compare(python: Path, before: np.ndarray, after: np.ndarray) -> dict[str, An
     }
 
 
-def main(videos: tuple[Path, ...], detector_python: Path, scope: Scope = "eye") -> None:
+def main(videos: tuple[Path, ...], detector_python: Path, scope: Scope = "eye", key: str = "benchmark") -> None:
     """`detector_python` is the interpreter of an environment with pupil-detectors 2.0.2. Lengths are in pixels."""
     rows = []
     for video in videos:
         frames = np.stack([frame for frame, _ in read_video(video)])
-        after = np.asarray(anonymize(frames, scope=scope, key="benchmark"))
+        after = np.asarray(anonymize(frames, scope=scope, key=key))
         rows.append({"video": video.name, **compare(detector_python, frames, after)})
     print(markdown(rows))
 

@@ -1,6 +1,7 @@
 """The one training loop. The same call on the same folder resumes exactly where it was killed."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Callable, Mapping
@@ -65,7 +66,6 @@ def train(
     seed: int = 0,
     evaluate: Callable[[M], Metrics] | None = None,
     reports: int = 20,
-    save_seconds: float = 30,
 ) -> tuple[M, list[dict[str, float]]]:
     """Minimise `loss(model, examples, keys)` and return the model with its metrics.
 
@@ -101,7 +101,7 @@ def train(
             model, recent = nnx.merge(graph, jax.device_get(state[0]), fixed), []
             history.append(json.loads(to_json({"step": number, **row, **(evaluate(model) if evaluate else {})})))
             if parallel.is_leader():
-                if number == steps or time.monotonic() - saved > save_seconds:
+                if number == steps or time.monotonic() - saved > float(os.environ.get("IRISJAX_SAVE_SECONDS", 30)):
                     _save(folder, jax.device_get(state), history)
                     saved = time.monotonic()
                 write_text(folder / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in history))

@@ -107,7 +107,7 @@ class EfficientUNet(Model):
                 blocks.append(MBConv(channels, scaled_width(width, variant), (kernel, stride, expansion), size, rngs))
                 channels, size = scaled_width(width, variant), math.ceil(size / stride)
             if number in SKIPPED_STAGES:
-                ends.append(len(blocks))
+                ends.append(9 if (variant, number) == (0, 4) else len(blocks))  # B0 leaves this stage early
                 skips.append(channels)
         self.blocks, self.ends = nnx.List(blocks), tuple(ends)
         widths = zip((channels, *DECODER_WIDTHS), skips[::-1], DECODER_WIDTHS, strict=False)

@@ -6,6 +6,7 @@ one, write a pure JAX function of one iris and decorate it with `on_iris`.
 
 import importlib
 import inspect
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -165,6 +166,8 @@ def parse_method(text: str, **style_options: object) -> Method:
     def one(part: str) -> Method:
         name, _, value = part.strip().partition(":")
         module, _, function = name.rpartition(".")
+        if module and "" not in sys.path:
+            sys.path.append("")  # the working folder, as `python -m` has it
         try:
             make = getattr(importlib.import_module(module), function) if module else METHODS[name]
             numbers = [float(value)] if value else []

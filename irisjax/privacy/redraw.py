@@ -11,6 +11,9 @@ from irisjax.synth.painter import Tones, paint
 from irisjax.synth.textures import Look, look
 
 
+LID_WIDTH = 0.15  # a sharp lid across the pupil would join its outline and mislead ellipse fits
+
+
 class Scene(NamedTuple):
     """The painter's arguments."""
 
@@ -68,9 +71,26 @@ class Stager:
             self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
             tones = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
-            outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, glints + np.array([0, 0, 0.5]))
-        tones = Tones(*(tones * self.gains).tolist(), sketch.tones.glint * 1.1)
-        return Scene(sketch.shape, outline, tones, look(self.seed, face.scale), face)
+            outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
+        skin, sclera, iris, dark = (tones * self.gains).tolist()
+        iris = max(iris, 0.22)  # so that the pupil stands out, on any camera
+        tones = Tones(
+            skin,
+            max(sclera, 1.3 * iris),
+            iris,
+            min(dark, 0.2 * iris),
+            sketch.tones.glint * (1.25 if sketch.tones.glint > 0.9 else 1),
+            lid_width=LID_WIDTH,
+        )
+        return Scene(sketch.shape, outline, tones, look(self.seed, face.scale, tidy=True), face)
+
+
+def _apart(glints: np.ndarray) -> np.ndarray:
+    """Grown by what the painter's soft edge takes away, but never so far that two would merge."""
+    radii = glints[:, 2] + 0.7
+    gaps = np.linalg.norm(glints[:, None, :2] - glints[:, :2], axis=-1) + np.eye(len(glints)) * 1e9
+    room = (gaps - 2) / (radii[:, None] + radii)
+    return np.column_stack([glints[:, :2], radii * room.min(1, initial=1).clip(0.3)])
 
 
 def _frame_of(line: np.ndarray, angle: float) -> Frame:

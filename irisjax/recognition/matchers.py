@@ -121,7 +121,7 @@ class StripMatcher(Matcher):
 class IrisCode(StripMatcher):
     """The score is one minus the Hamming distance."""
 
-    name, version, threshold = "iriscode", "iriscode 1", 0.62
+    name, version, threshold = "iriscode", "iriscode 1", 0.68
     _hamming = staticmethod(jax.jit(iriscode.hamming))
 
     def codes_of_strips(self, strips: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -37,8 +37,8 @@ class ArgusTraining:
     """An Argus to fine-tune: default or a path."""
     segmenter: str | None = None
     """A segmenter, or `masks`. By default rendered eyes use their masks and others the shipped segmenter."""
-    steps: int = 500
-    batch: int = 16
+    steps: int = 400
+    batch: int = 8
     """Anchors per step. Each comes with a positive and a turned copy; negatives are mined."""
     rate: float = 4e-3
     margin: float = 0.8

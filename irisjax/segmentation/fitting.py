@@ -96,14 +96,15 @@ def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reac
     contrast = rays[:, -3] - rays[:, 2]
     if np.count_nonzero(seen) < 8 or (typical := np.sort(contrast[seen])[seen.sum() // 2]) < 1:
         return pupil, 0.0
-    usable = seen & (contrast > 0.35 * typical) & (np.ptp(rays, axis=1) < 2.2 * typical + 6)  # not at a glint
+    clear = seen & (np.ptp(rays, axis=1) < 2.2 * typical + 6)  # not at a glint
+    usable = clear & (contrast > 0.35 * typical)
     scale = 1 + offsets * reach / length
     points = np.array([pupil[0] + scale * dx, pupil[1] + scale * dy]).T[usable]
     stiffness = 1e-4 if len(points) > 44 else 4e-3 if len(points) > 32 else 3e-2
     if (fitted := fit_ellipse(points, pupil, stiffness, 0.012 + 0.2 / pupil[3])) is None:
         return pupil, 0.0
-    agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.07 + 0.6 / fitted[3]
-    return fitted, np.count_nonzero(agree) / np.count_nonzero(seen)
+    agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.04 + 0.6 / fitted[3]
+    return fitted, np.count_nonzero(agree) / max(np.count_nonzero(clear), 8)
 
 
 def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
@@ -134,23 +135,24 @@ def find_glints(image: np.ndarray, labels: np.ndarray, limbus: np.ndarray) -> np
     iris = cv2.mean(near, (classes == IRIS).view(np.uint8))[0]
     if (top := int(near.max())) < iris + 50:
         return np.zeros((0, 3))
-    contours = cv2.findContours(cv2.compare(near, top - 0.15 * (top - iris), cv2.CMP_GE), cv2.RETR_LIST, 1)[0]
+    level = top - 0.1 * (top - iris)
+    contours = cv2.findContours(cv2.compare(near, level, cv2.CMP_GE), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    boxes = [(cv2.boundingRect(contour), contour) for contour in contours]
+    boxes.sort(key=lambda b: (columns.start + b[0][0] - limbus[0]) ** 2 + (rows.start + b[0][1] - limbus[1]) ** 2)
     spots = []
-    for contour in sorted(contours, key=len, reverse=True)[: 4 * MAX_GLINTS]:
-        x, y, width, height = cv2.boundingRect(contour)
+    for (x, y, width, height), contour in boxes[:MAX_GLINTS]:
         x0, y0 = max(x - 2, 0), max(y - 2, 0)
         box = slice(y0, y + height + 2), slice(x0, x + width + 2)
-        if max(width, height) > 0.45 * limbus[2] or np.count_nonzero(classes[box]) < 0.8 * classes[box].size:
-            continue  # glare, or the wet margin of a lid
-        patch = near[box].astype(np.float32)
-        if top - (around := float(patch[[0, 0, -1, -1], [0, -1, 0, -1]].mean())) < 40:
+        if max(width, height) > 0.6 * limbus[2] or np.count_nonzero(classes[box]) < 0.25 * classes[box].size:
+            continue  # glare, or shiny skin
+        if classes[y + height // 2, x + width // 2] == SCLERA and top - int(near[box].min()) < 80:
             continue  # bright sclera
-        moments = cv2.moments(np.clip((patch - around) * (2.5 / (top - around)) - 1.25, 0, 1))
-        if area := moments["m00"]:
-            centre = columns.start + x0 + moments["m10"] / area, rows.start + y0 + moments["m01"] / area
-            spots.append((*centre, (area / np.pi) ** 0.5))
-    spots.sort(key=lambda spot: -spot[2])
-    return np.array([spot for spot in spots[:MAX_GLINTS] if spot[2] > 0.25 * spots[0][2]]).reshape(-1, 3)
+        own = cv2.drawContours(np.zeros(near[box].shape, np.uint8), [contour], 0, 1, -1, offset=(-x0, -y0))
+        ramp = 0.5 + (near[box] - np.float32(level)) / (top - level) * 0.5
+        moments = cv2.moments(np.maximum(ramp, 0) * cv2.dilate(own, None))
+        centre = columns.start + x0 + moments["m10"] / moments["m00"], rows.start + y0 + moments["m01"] / moments["m00"]
+        spots.append((*centre, (moments["m00"] / np.pi) ** 0.5))
+    return np.array(sorted(spots, key=lambda spot: -spot[2])).reshape(-1, 3)
 
 
 def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: float = 1.0) -> Eye:
@@ -169,7 +171,11 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     stiffness = 2e-3 if free.mean() > 0.7 else 3e-2
     if (pupil := fit_ellipse(_beyond(edge[free], guess[:2], 0.5), guess, stiffness, 0.05, 2)) is None:
         return doubtful
-    pupil, support = _refine_pupil(image, labels, pupil, float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3])))
+    reach = float(min(1.5 + 0.7 * cell + 0.07 * pupil[3], pupil[3]))
+    pupil, support = _refine_pupil(image, labels, pupil, reach)
+    if support < 0.85:  # the labels may be further off than that
+        wider = _refine_pupil(image, labels, pupil, float(min(2 * reach, pupil[3])))[0]
+        pupil, support = max((pupil, support), _refine_pupil(image, labels, wider, reach), key=lambda fit: fit[1])
     free = _labels_at(labels, _beyond(rim, pupil[:2], 1.5 + cell / 2)) == SCLERA
     arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
     limbus = fit_ellipse(arcs, pupil, 0.02, 0.03)
@@ -182,7 +188,7 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
         return doubtful
     on_limbus = np.mean(np.abs(ellipse_radius(limbus, *arcs.T) - 1) < 0.12)
     contained = np.mean(ellipse_radius(limbus, *rim.T) < 1.15)
-    confidence = float(belief * share * pupil_share * min(support / 0.7, 1) * on_limbus * contained)
+    confidence = float(belief * share * pupil_share * np.clip((support - 0.4) / 0.4, 0, 1) * on_limbus * contained)
     if confidence < MIN_CONFIDENCE:
         return Eye(image, labels, None, confidence, "no eye")
     lids = _lids(_contour(labels > SKIN)[0], image.shape)

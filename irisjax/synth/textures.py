@@ -70,7 +70,7 @@ def iris_texture(rng: np.random.Generator) -> np.ndarray:
     return np.exp(relief + profile).astype(np.float32)
 
 
-def lid_textures(rng: np.random.Generator, upper: bool) -> np.ndarray:
+def lid_textures(rng: np.random.Generator, upper: bool, tidy: bool = False) -> np.ndarray:
     """A lid's margin, folds, shadow and lashes, open and shut. Rows below the middle are on the eye."""
     uniform = rng.uniform
     width, height = tuple(int(2 * reach * LID_DENSITY) for reach in LID_REACH)
@@ -96,15 +96,16 @@ def lid_textures(rng: np.random.Generator, upper: bool) -> np.ndarray:
     curls, thickness = lean * 0.5 + rng.normal(0, 0.4, count), 1 + (upper and uniform() < 0.6)
     droop = upper * rng.choice([0, 0.1, 0.4, 0.9], p=[0.45, 0.25, 0.15, 0.15])
     darkness, textures = uniform(0.3, 0.97), []
-    for share in (droop, 0.95 * upper):
+    for share in (0 if tidy else droop, 0.95 * upper):
         sign = np.where(uniform(size=count) < share, -1, 1)
         curves = hairs(roots, lengths * np.where(sign < 0, 0.7, 1), sign * (lean - np.pi / 2), sign * curls)
         lashes = (strokes(shape, curves) + strokes(shape, curves[:, :4], thickness)) * 0.6
-        textures.append(np.maximum(gain, 0.1) * (1 - darkness * np.minimum(lashes, 1)))
+        texture = np.maximum(gain, 0.1) * (1 - darkness * np.minimum(lashes, 1))
+        textures.append(1 + (texture - 1) * min(0.42 / (1 - texture.min()), 1) if tidy else texture)
     return np.stack(textures, -1).astype(np.float32)
 
 
-def skin_texture(rng: np.random.Generator) -> np.ndarray:
+def skin_texture(rng: np.random.Generator, tidy: bool = False) -> np.ndarray:
     """Pores, wrinkles, shine, the socket's shading and a brow."""
     uniform, side = rng.uniform, int(2 * SKIN_REACH * SKIN_DENSITY)
     shape = (side, side)
@@ -124,7 +125,7 @@ def skin_texture(rng: np.random.Generator) -> np.ndarray:
     roots = (np.stack([along, across], -1) + SKIN_REACH) * SKIN_DENSITY
     angles = rng.choice([-0.4, np.pi + 0.4]) + rng.normal(0, 0.25, count)
     brow = strokes(shape, hairs(roots, uniform(8, 26, count), angles, rng.normal(0, 0.4, count)))
-    return (np.exp(relief) * (1 - uniform(0.2, 0.85) * brow)).astype(np.float32)
+    return (np.exp(relief) * (1 - uniform(0.2, 0.35 if tidy else 0.85) * brow)).astype(np.float32)
 
 
 def sclera_texture(rng: np.random.Generator) -> np.ndarray:
@@ -135,10 +136,13 @@ def sclera_texture(rng: np.random.Generator) -> np.ndarray:
 
 
 class Look:
-    """The textures of the person with this seed, smoothed for an iris of about `radius` pixels."""
+    """The textures of the person with this seed, smoothed for an iris of about `radius` pixels.
 
-    def __init__(self, seed: int, radius: float) -> None:
-        self.seed, self.radius = seed, radius
+    A `tidy` person has nothing that a tracker could take for a pupil: no deep crypts, no dark or hanging lashes.
+    """
+
+    def __init__(self, seed: int, radius: float, tidy: bool) -> None:
+        self.seed, self.radius, self.tidy = seed, radius, tidy
 
     def _rng(self, part: int) -> np.random.Generator:
         return np.random.default_rng([part, self.seed])
@@ -151,19 +155,20 @@ class Look:
     def iris(self) -> np.ndarray:
         """With its first column repeated at the end."""
         texture = self._smoothed(iris_texture(self._rng(0)), 120)
+        texture = np.maximum(texture, 0.72 + 0.15 * texture) if self.tidy else texture
         return np.hstack([texture, texture[:, :1]])
 
     @cached_property
     def upper_lid(self) -> np.ndarray:
-        return self._smoothed(lid_textures(self._rng(1), True), LID_DENSITY)
+        return self._smoothed(lid_textures(self._rng(1), True, self.tidy), LID_DENSITY)
 
     @cached_property
     def lower_lid(self) -> np.ndarray:
-        return self._smoothed(lid_textures(self._rng(2), False)[..., 0].copy(), LID_DENSITY)
+        return self._smoothed(lid_textures(self._rng(2), False, self.tidy)[..., 0].copy(), LID_DENSITY)
 
     @cached_property
     def skin(self) -> np.ndarray:
-        return self._smoothed(skin_texture(self._rng(3)), SKIN_DENSITY)
+        return self._smoothed(skin_texture(self._rng(3), self.tidy), SKIN_DENSITY)
 
     @cached_property
     def sclera(self) -> np.ndarray:
@@ -173,6 +178,6 @@ class Look:
 _cached_look = lru_cache(maxsize=24)(Look)
 
 
-def look(seed: int, radius: float) -> Look:
+def look(seed: int, radius: float, tidy: bool = False) -> Look:
     """A `Look` that is shared by irises of about the same size."""
-    return _cached_look(seed, 2.0 ** round(np.log2(radius)))
+    return _cached_look(seed, 2.0 ** round(np.log2(radius)), tidy)

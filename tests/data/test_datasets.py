@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import irisjax
+from irisjax.data.datasets import identity_of, read_gaze, split_by_image, split_by_person
+from irisjax.data.files import read_json
+from irisjax.synth.render import pose_of
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("001/01_L.bmp", ("001/L", "001")),
+        ("001/R/S1001R01.jpg", ("001/R", "001")),
+        ("001/S1001L07.jpg", ("001/L", "001")),
+        ("101L/003.png", ("101L", "101")),
+        ("PAUL/left eye.png", ("PAUL/L", "PAUL")),
+        ("carl/portrait 1.png", ("carl", "carl")),
+    ],
+)
+def test_two_eyes_are_two_identities_of_one_person(path, expected):
+    assert identity_of(Path(path)) == expected
+
+
+def test_openeds2019(openeds):
+    records = irisjax.open_dataset(str(openeds[0]))
+    assert len(records) == 18 and {r.identity for r in records} == {f"U{n}" for n in range(111, 117)}
+    image, labels = records[1].read()
+    assert image.shape == labels.shape == (640, 400) and records[-1].read()[1] is None
+    train, test = split_by_image(records)
+    assert len(train) == 12 and len({r.identity for r in test}) == len(test) == 6
+
+
+def test_openeds2020(openeds):
+    train, test = split_by_person(irisjax.open_dataset(str(openeds[1])))
+    assert [len(train), len(test)] == [6, 6] and test[0].read()[0].shape == (400, 640)
+    np.testing.assert_allclose(test[2].gaze, pose_of(1_000_004, 2, "headset").gaze)
+
+
+def test_held_out_people_are_unseen(people):
+    train, test = split_by_person(irisjax.open_dataset(str(people)))
+    assert test and not {r.person for r in train} & {r.person for r in test}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a/1.png,0.6,0,0.8",
+        "\ufefffile,x,y,z\r\na\\1.png,0.6,0,0.8\r\n,,,\r\n",
+        "File;X;Y;Z\na/1.png;0,6;0;0,8\n",
+        'z\tfile\ty\tx\n8E-1\t"a/1.png"\t0\t0.6\n',
+    ],
+)
+def test_gaze_files_as_spreadsheets_save_them(text, tmp_path):
+    (tmp_path / "gaze.csv").write_bytes(text.encode())
+    np.testing.assert_allclose(read_gaze(tmp_path / "gaze.csv")["a/1.png"], [0.6, 0, 0.8])
+
+
+def test_a_bad_gaze_row_is_named(tmp_path):
+    (tmp_path / "gaze.csv").write_text("0,0,0,1\n1,0,n/a,1\n")
+    with pytest.raises(irisjax.InputError, match="line 2"):
+        read_gaze(tmp_path / "gaze.csv")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_mapping_saved_on_windows(encoding, tmp_path):
+    (tmp_path / "m.json").write_bytes('[\r\n{"id": "U1"}]'.encode(encoding))
+    assert read_json(tmp_path / "m.json") == [{"id": "U1"}]

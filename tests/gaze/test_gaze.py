@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+
+import irisjax
+from irisjax.gaze.features import landmarks
+from irisjax.ops.metrics import angular_error
+from irisjax.synth.pose import Pose
+from irisjax.synth.render import CAMERAS, pose_of, render
+from tests.conftest import person, save, save_video, table
+
+
+def test_there_are_19_landmarks():
+    eye = person(0, 0, "headset")
+    rows, columns = np.nonzero(eye.labels)
+    assert landmarks(eye).shape == (19,)
+    assert landmarks(eye)[10:14].tolist() == [columns.min(), columns.max(), rows.min(), rows.max()]
+
+
+def test_the_shipped_model_reads_unseen_people(segmenter):
+    gaze = irisjax.GazeEstimator("headset-model")(segmenter([person(n, 0, "headset").image for n in range(24)]))
+    assert (
+        np.nanmean(angular_error(gaze, np.array([pose_of(1_000_000 + n, 0, "headset").gaze for n in range(24)]))) < 3.5
+    )
+
+
+def test_gaze_marks_blinks_and_refuses_another_camera(cli, tmp_path):
+    frames = [
+        render(1_000_000, CAMERAS["headset"], p, np.random.default_rng(0)).image
+        for p in (Pose(15, -5), Pose(openness=0))
+    ]
+    save_video(tmp_path / "in/clip.mp4", frames), save(tmp_path / "in/other.png", person(0).image)
+    result = cli("gaze", tmp_path / "in", "-o", tmp_path / "gaze.csv", "--model", "headset-model")
+    assert result.code == 1 and "other.png: is 320x240" in result.err
+    looking, blinking = table(tmp_path / "gaze.csv")
+    assert (float(looking["yaw"]), float(looking["pitch"])) == pytest.approx((15, -5), abs=5)
+    assert (looking["blink"], blinking["blink"], blinking["x"]) == ("0", "1", "")
+
+
+def test_training_beats_guessing_the_mean(cli, tmp_path):
+    options = "--data", "rendered:tracker", "--people", 20, "--epochs", 100, "--camera", "mine"
+    assert cli("train", "gaze", "-o", tmp_path, *options).code == 0
+    notes = json.loads((tmp_path / "model/model.json").read_text())["notes"]
+    assert notes["error"] < notes["error_of_mean"] / 2 and (notes["camera"], notes["shape"]) == ("mine", [192, 192])
