@@ -44,7 +44,10 @@ def main(
             matrix = matcher.compare(*pair)[0]
             genuine, impostor = scores.pair_scores(matrix, names)
             np.fill_diagonal(matrix, -np.inf)
-            rates = {"EER": scores.equal_error_rate(genuine, impostor), "rank-1": scores.rank1(matrix, names, names)}
+            rates: dict[str, Any] = {
+                "EER": scores.equal_error_rate(genuine, impostor),
+                "rank-1": scores.rank1(matrix, names, names),
+            }
             rates["FNMR at threshold"], rates["FMR at threshold"] = (
                 np.mean(genuine < matcher.threshold),
                 np.mean(impostor >= matcher.threshold),
@@ -70,10 +73,12 @@ def main(
     encode, search = warm(code.codes, subset) / len(subset), warm(code.similarity, codes[:1], gallery)
     their_encode, their_search = theirs["seconds"] * [1, len(gallery)]
     print(
-        f"encoding: open-iris {their_encode * 1e3:.0f} ms; ours with unwrapping {encode * 1e3:.2f} ms; {their_encode / encode:.0f}x"
+        f"encoding: open-iris {their_encode * 1e3:.0f} ms; ours with unwrapping {encode * 1e3:.2f} ms; "
+        f"{their_encode / encode:.0f}x"
     )
     print(
-        f"10,000 templates: open-iris {their_search:.0f} s at its rate per pair; ours {search:.3f} s; {their_search / search:.0f}x"
+        f"10,000 templates: open-iris {their_search:.0f} s at its rate per pair; ours {search:.3f} s; "
+        f"{their_search / search:.0f}x"
     )
 
 

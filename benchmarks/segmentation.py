@@ -46,7 +46,8 @@ def main(
         ours, theirs = warm(load_segmenter(), frames) / len(frames), warm(peer, frames[0], repeats=5)
         size = "x".join(map(str, cv2.boundingRect(frames[0])[2:]))
         print(
-            f"{size} rendered frames: ours with geometry {1 / ours:.0f}/s; RITnet {theirs * 1e3:.0f} ms each; {theirs / ours:.0f}x"
+            f"{size} rendered frames: ours with geometry {1 / ours:.0f}/s; "
+            f"RITnet {theirs * 1e3:.0f} ms each; {theirs / ours:.0f}x"
         )
 
 

@@ -27,7 +27,12 @@ from irisjax.reports.tables import markdown
 from irisjax.synth.render import CAMERAS, pose_of, recording, render
 
 # A small process starts the command, or the kernel would count this one's memory as the command's.
-MEASURE = "import resource as r, subprocess as s, sys; c = s.call(sys.argv[1:], stdout=2); print(r.getrusage(-1).ru_maxrss); exit(c)"
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 Row = dict[str, Any]
 
 

@@ -38,7 +38,8 @@ def main(data: str = "rendered", pairs: int = 4, reference: Path | None = None, 
     short, long = (warm(lambda n: irisjax.style_transfer(vgg, *first, steps=n), n, repeats=2) for n in (2, 18))
     ours = (long - short) / 16
     print(
-        f"one evaluation: PyTorch {theirs * 1e3:.0f} ms; ours, with its L-BFGS step, {ours * 1e3:.0f} ms; {theirs / ours:.2f}x"
+        f"one evaluation: PyTorch {theirs * 1e3:.0f} ms; "
+        f"ours, with its L-BFGS step, {ours * 1e3:.0f} ms; {theirs / ours:.2f}x"
     )
 
     rows = []
@@ -58,10 +59,10 @@ def main(data: str = "rendered", pairs: int = 4, reference: Path | None = None, 
             }
         )
     print(markdown(rows))
-    slow, fast, their_loss, our_loss = (
+    their_time, our_time, their_loss, our_loss = (
         np.array([row[k] for row in rows]) for k in ("their s", "our s", "their loss", "our loss")
     )
-    print(f"{slow.sum() / fast.sum():.1f}x faster, after {compiling:.1f} s of compilation")
+    print(f"{their_time.sum() / our_time.sum():.1f}x faster, after {compiling:.1f} s of compilation")
     print(f"our loss over theirs: mean {np.mean(our_loss / their_loss):.2f}, worst {np.max(our_loss / their_loss):.2f}")
 
 

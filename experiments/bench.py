@@ -36,19 +36,16 @@ class Bench:
         settings = Settings(exp.segmenter, exp.backbone, exp.side, steps, exp.head, exp.seed)
         data = options.gaze_data or (options.data if exp.records[0].gaze is not None else None)
         shipped = options.preset == "quick" and data == options.data and data in ("rendered", "rendered:headset")
-        models = {kind: GazeEstimator(f"headset-{kind}") for kind in KINDS} if shipped else None
+        models: dict[str, GazeEstimator] = {kind: GazeEstimator(f"headset-{kind}") for kind in KINDS if shipped}
         self.main = Evaluation(exp.records, exp.out / "work", settings, beyond_iris=True, gaze=models)
         self.gaze = self.main if shipped else None
         if data and not shipped:
             data = "rendered:headset" if data == "rendered" else data
             settings = replace(settings, segmenter=options.gaze_segmenter or exp.segmenter)
-            models = {}
             for kind in KINDS:
-                config = GazeTraining(data, kind, segmenter=settings.segmenter)
-                config = exp.pick(config, config.as_published())
-                models[kind] = GazeEstimator(
-                    train_gaze(exp.out / f"gaze {kind}", replace(config, head=exp.trained(config.head)))
-                )
+                config = GazeTraining(data, kind, segmenter=settings.segmenter, paper=exp.pick(False, True))
+                config = replace(config, epochs=options.epochs, seed=exp.seed)
+                models[kind] = GazeEstimator(train_gaze(exp.out / f"gaze {kind}", config))
             records = [r for r in open_dataset(data, people=options.people, shots=options.shots) if r.gaze is not None]
             test = records if layout_of(data)[0] == "rendered" else split_by_person(records, exp.seed)[1]
             self.gaze = Evaluation(test, exp.out / "gaze work", settings, privacy=False, gaze=models)

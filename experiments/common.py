@@ -12,7 +12,6 @@ from tyro.conf import arg
 from irisjax import parallel
 from irisjax.data.datasets import Record, fingerprint, open_dataset
 from irisjax.data.files import claim, write_json
-from irisjax.head_training import HeadRecipe
 from irisjax.models.vgg import VGG
 from irisjax.recognition.classifier import PAPER_HEAD, SMALL_HEAD
 from irisjax.segmentation.reading import MASKS
@@ -63,7 +62,8 @@ class Experiment:
         self.backbone = options.backbone or self.pick(None, "vgg19")
         self.segmenter = options.segmenter or self.pick("default", "ritnet")
         self.side = options.side or self.pick(side, 224)
-        self.head = self.trained(self.pick(SMALL_HEAD, PAPER_HEAD))
+        head = self.pick(SMALL_HEAD, PAPER_HEAD)
+        self.head = replace(head, epochs=options.epochs or head.epochs, seed=self.seed)
         self.vgg: VGG = load_vgg(self.backbone)
         self.data = f"rendered {setup} eyes" if options.data == "rendered" and not records else Path(options.data).name
         self.config = asdict(options) | own | {"experiment": name, "out": None, "files": fingerprint(self.records)}
@@ -73,9 +73,6 @@ class Experiment:
 
     def pick(self, quick: Any, paper: T) -> T:
         return paper if self.options.preset == "paper" else quick
-
-    def trained(self, recipe: HeadRecipe) -> HeadRecipe:
-        return replace(recipe, epochs=self.options.epochs or recipe.epochs, seed=self.seed)
 
     def title(self, what: str) -> str:
         return f"{what} ({self.data}, {self.vgg.origin})"

@@ -47,7 +47,7 @@ def main(
     """
     at_least(1, count=count, steps=steps)
     given = records_of(inputs, masks) if inputs else None
-    own = {"style": style, "masks": masks, "count": count, "steps": steps, "beta": beta}
+    own: dict[str, Any] = {"style": style, "masks": masks, "count": count, "steps": steps, "beta": beta}
     exp = Experiment("style_transfer", options, side=224, records=given, **own)
     source = MASKS if masks else exp.segmenter
     # Each identity's first picture is enrolled and its last is restyled.

@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.polynomial import polynomial
 
 from irisjax.ops.polar import ellipse_radius, sheet_to_image, stretch, strip_grid
 
@@ -17,6 +16,9 @@ SKIN, SCLERA, IRIS, PUPIL = range(4)
 GLINT_LEVEL = 204  # the papers set aside what is brighter than 0.8
 UNKNOWN = 4  # skin or sclera, in labels made from a mask of the iris alone
 Status = Literal["open", "closed", "no eye", "two eyes"]
+_RIDGE = np.diag([1e-9, 1e-4, 1e-4, 1e-3])
+_ALONG = np.linspace(-1, 1, 17)
+_POWERS = np.vander(_ALONG, 4, increasing=True)
 
 
 class Frame(NamedTuple):
@@ -38,7 +40,7 @@ class Frame(NamedTuple):
 
 
 class Lids(NamedTuple):
-    """Two polynomials `v(u)`, lowest power first. The opening spans `u` from -1 to 1."""
+    """Two cubics `v(u)`, lowest power first. The opening spans `u` from -1 to 1."""
 
     frame: Frame
     upper: np.ndarray
@@ -48,30 +50,30 @@ class Lids(NamedTuple):
         """Pixels below the upper lid, above the lower lid, and inside the nearer corner."""
         u, v = self.frame.from_image(x, y)
         near, scale = np.clip(u, -1.1, 1.1), float(self.frame.scale)
-        upper, lower = (polynomial.polyval(near, c.astype(np.float32)) for c in (self.upper, self.lower))
+        upper, lower = (
+            a + near * (b + near * (c + near * d)) for a, b, c, d in (self.upper.tolist(), self.lower.tolist())
+        )
         return (v - upper) * scale, (lower - v) * scale, (1.05 - np.abs(u)) * scale
 
-    def points(self, count: int = 17) -> tuple[np.ndarray, np.ndarray]:
-        """Each lid as `[count, 2]` pixels, from corner to corner."""
-        u = np.linspace(-1, 1, count)
-        upper, lower = (self.frame.to_image(u, polynomial.polyval(u, c)) for c in (self.upper, self.lower))
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each lid as `[17, 2]` pixels, from corner to corner."""
+        upper, lower = (self.frame.to_image(_ALONG, _POWERS @ c) for c in (self.upper, self.lower))
         return np.stack(upper, -1), np.stack(lower, -1)
 
     @property
     def opening(self) -> float:
         """The widest gap between the lids."""
-        gaps = polynomial.polyvander(np.linspace(-1, 1, 17), len(self.upper) - 1) @ (self.lower - self.upper)
+        gaps = _POWERS @ (self.lower - self.upper)
         return max(float(gaps.max() * self.frame.scale), 0)
 
 
-def fit_lids(frame: Frame, upper: np.ndarray, lower: np.ndarray, degree: int = 3) -> Lids:
+def fit_lids(frame: Frame, upper: np.ndarray, lower: np.ndarray) -> Lids:
     """Lids through `[N, 2]` points. A lid of which little is seen stays nearly straight."""
 
     def curve(points: np.ndarray) -> np.ndarray:
         u, v = frame.from_image(*points.T)
-        terms = np.vander(u, degree + 1, increasing=True)
-        ridge = np.diag([1e-9, 1e-4, 1e-4, 1e-3][: degree + 1]) * len(u)
-        return np.linalg.solve(terms.T @ terms + ridge, terms.T @ v)
+        terms = np.array([0 * u + 1, u, u * u, u * u * u], float)
+        return cv2.solve(terms @ terms.T + _RIDGE * len(u), terms @ v[:, None])[1][:, 0]
 
     return Lids(frame, curve(upper), curve(lower))
 

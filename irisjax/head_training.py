@@ -28,6 +28,8 @@ class HeadRecipe:
     """Scale each feature by the training set's mean and deviation."""
     anneal: bool = False
     """AdamW with warm-up and a cosine schedule, in place of plain Adam."""
+    decay: float = 0.1
+    """AdamW's weight decay."""
     seed: int = 42
 
 
@@ -48,7 +50,8 @@ def fit_head(
     head = Head(features.shape[1], recipe.hidden, outputs, recipe.dropout, rngs=nnx.Rngs(recipe.seed))
     if recipe.standardise:
         head.centre.set_value(jnp.asarray(features.mean(0)))
-        head.spread.set_value(jnp.asarray(features.std(0) + 0.02 * np.median(features.std(0)) + 1e-3))
+        spread = features.std(0) + 1e-9  # a feature that hardly ever fires must not be blown up
+        head.spread.set_value(jnp.asarray(spread.clip(np.quantile(spread[spread > spread.max() * 1e-6], 0.1))))
     steps = math.ceil(recipe.epochs * len(features) / recipe.batch)
 
     @lru_cache(4)
@@ -64,7 +67,7 @@ def fit_head(
         head,
         lambda head, batch, keys: (loss(head(batch[0], keys), batch[1]).mean(), {}),
         example,
-        optax.adamw(schedule, weight_decay=0.1) if recipe.anneal else optax.adam(recipe.rate),
+        optax.adamw(schedule, weight_decay=recipe.decay) if recipe.anneal else optax.adam(recipe.rate),
         folder=folder,
         steps=steps,
         batch=recipe.batch,

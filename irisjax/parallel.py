@@ -37,9 +37,16 @@ def host_batch(cpu: int, megabytes: float) -> int:
 
 def device_per_core(batch: int) -> None:
     """Split the CPU into devices, if JAX has not started. Convolutions' gradients run much faster that way."""
-    if jax.config.jax_num_cpu_devices < 0 and not jax.distributed.is_initialized():
+    if jax.config.values["jax_num_cpu_devices"] < 0 and not jax.distributed.is_initialized():
         with suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", math.gcd(batch, 2 ** int(math.log2(THREADS))))
+
+
+def _for_convolutions(function: Callable[..., Any]) -> Callable[..., Any]:
+    """JAX 0.10 hands a CPU's convolutions to YNNPACK, which takes twice as long over narrow ones."""
+    if not (on_cpu() and jax.__version__.startswith("0.10.")):
+        return function
+    return jax.jit(function, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
 
 
 class Spread:
@@ -49,8 +56,8 @@ class Spread:
     result whatever its neighbours. `cpu` and `megabytes` are those of `batch_size`.
     """
 
-    def __init__(self, function: Callable[..., Any], *, cpu: int, megabytes: float) -> None:
-        self.function, self.cpu, self.megabytes = function, cpu, megabytes
+    def __init__(self, function: Callable[..., Any], *, cpu: int, megabytes: float, convolves: bool = False) -> None:
+        self.function, self.cpu, self.megabytes, self.convolves = function, cpu, megabytes, convolves
         self._mapped: Any = None
 
     @property
@@ -60,7 +67,8 @@ class Spread:
     def __call__(self, shared: Any, *items: Any) -> Any:
         devices, size, count = jax.local_devices(), self.size, len(jax.tree.leaves(items)[0])
         if self._mapped is None:
-            self._mapped = jax.pmap(lambda s, b: self.function(s, *b), in_axes=(None, 0), devices=devices)
+            mapped = jax.pmap(lambda s, b: self.function(s, *b), in_axes=(None, 0), devices=devices)
+            self._mapped = _for_convolutions(mapped) if self.convolves else mapped
         if shared is None:
             shared = np.float32(0)  # pmap misplaces `in_axes` after an argument without arrays
 

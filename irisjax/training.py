@@ -74,7 +74,7 @@ def train(
     """
     if steps < 1 or batch < 1 or batch % jax.device_count():
         raise InputError(f"steps must be positive, and the batch a multiple of the {jax.device_count()} devices")
-    graph, parameters, fixed = nnx.split(model, nnx.Param, ...)
+    graph, (parameters, fixed) = nnx.graphdef(model), nnx.state(model, nnx.Param, ...)
 
     def step(state: Any, data: Any) -> Any:
         examples, positions = data

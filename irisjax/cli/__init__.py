@@ -52,7 +52,7 @@ def run(
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     markers: Any = (tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff)
@@ -76,11 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for length in (1, 2):
         if (name := " ".join(words[:length])) in COMMANDS:
             module, function, _ = COMMANDS[name]
-            run(
-                getattr(importlib.import_module(f"irisjax.cli.{module}"), function),
-                words[length:],
-                f"irisjax {name}",
-            )
+            run(getattr(importlib.import_module(f"irisjax.cli.{module}"), function), words[length:], f"irisjax {name}")
     if words == ["--version"]:
         print(f"irisjax {irisjax.__version__}")
     elif set(words) <= {"-h", "--help", "train"}:

@@ -32,17 +32,7 @@ def synth(out: Out, people: int = 10, shots: int = 6, frames: int = 0, setup: Se
     """
     at_least(1, people=people, shots=shots)
     at_least(0, frames=frames, seed=seed)
-    claim(
-        out,
-        {
-            "command": "synth",
-            "people": people,
-            "shots": shots,
-            "frames": frames,
-            "setup": setup,
-            "seed": seed,
-        },
-    )
+    claim(out, {"command": "synth", "people": people, "shots": shots, "frames": frames, "setup": setup, "seed": seed})
 
     def pictures(number: int) -> Iterator[dict[str, Any]]:
         for shot in range(shots):

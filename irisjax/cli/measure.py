@@ -23,30 +23,15 @@ def overlay(eye: Eye) -> np.ndarray:
         pupil, limbus, lids, glints = eye.outline
         upper, lower = lids.points()
         spots = [ellipse_points(np.array([x, y, r + 2, r + 2, 0])) for x, y, r in glints]
-        curves = [
-            ellipse_points(pupil, 64),
-            ellipse_points(limbus, 64),
-            np.vstack([upper, lower[::-1]]),
-            *spots,
-        ]
+        curves = [ellipse_points(pupil, 64), ellipse_points(limbus, 64), np.vstack([upper, lower[::-1]]), *spots]
         cv2.polylines(
-            picture,
-            [np.rint(c * 16).astype(np.int32) for c in curves],
-            True,
-            (255, 220, 0),
-            1,
-            cv2.LINE_AA,
-            4,
+            picture, [np.rint(c * 16).astype(np.int32) for c in curves], True, (255, 220, 0), 1, cv2.LINE_AA, 4
         )
     return picture
 
 
 def segment(
-    inputs: Inputs,
-    out: Out,
-    segmenter: SegmenterName = "default",
-    masks: Masks = None,
-    overlays: bool = False,
+    inputs: Inputs, out: Out, segmenter: SegmenterName = "default", masks: Masks = None, overlays: bool = False
 ) -> int:
     """Write a label map (0 skin, 1 sclera, 2 iris, 3 pupil) for each image or video, and geometry.csv.
 
@@ -60,8 +45,7 @@ def segment(
         for _, eyes in each_eye_in(items, model):
             images = {"": np.hstack([eye.labels for eye in eyes])}
             yield Result(
-                table_rows(eyes),
-                images | ({"overlays": np.hstack(list(map(overlay, eyes)))} if overlays else {}),
+                table_rows(eyes), images | ({"overlays": np.hstack(list(map(overlay, eyes)))} if overlays else {})
             )
 
     settings = {"command": "segment", "segmenter": "masks" if masks else model.name, "overlays": overlays}
@@ -69,11 +53,7 @@ def segment(
 
 
 def gaze(
-    inputs: Inputs,
-    out: OutFile,
-    model: str,
-    segmenter: SegmenterName = "default",
-    backbone: str | None = None,
+    inputs: Inputs, out: OutFile, model: str, segmenter: SegmenterName = "default", backbone: str | None = None
 ) -> int:
     """Write each picture's gaze direction to a CSV file, with blinks marked.
 

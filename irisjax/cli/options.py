@@ -21,10 +21,7 @@ Backbone = Annotated[
 ]
 Style = Annotated[
     Path | None,
-    arg(
-        metavar="FILE|DIR",
-        help="Any picture, or a folder to draw another person from. By default a rendered person.",
-    ),
+    arg(metavar="FILE|DIR", help="Any picture, or a folder to draw another person from. By default a rendered person."),
 ]
 
 

@@ -75,16 +75,13 @@ def audit(
 
     at_least(0, retrain_steps=retrain_steps)
     report = audit(
-        original,
-        anonymized,
-        out,
-        Settings(segmenter, backbone, retrain_steps=retrain_steps),
-        show_eyes=show_eyes,
+        original, anonymized, out, Settings(segmenter, backbone, retrain_steps=retrain_steps), show_eyes=show_eyes
     )
     print("An iris still matches." if report["iris_matches"] else "No iris matched.")
     if worst := report["worst"]:
         print(
-            f"Worst case: {worst['matcher']} ({worst['attacker']}) names {worst['rank1']:.1%}; guessing {worst['chance']:.1%}."
+            f"Worst case: {worst['matcher']} ({worst['attacker']}) names {worst['rank1']:.1%}; "
+            f"guessing {worst['chance']:.1%}."
         )
     print(f"Open {out / 'report.html'}")
     return not report["passed"]

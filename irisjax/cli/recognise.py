@@ -42,12 +42,7 @@ def match(
     eyes, model = load_segmenter(segmenter)(images), load_matcher(matcher, backbone)
     threshold = model.threshold if threshold is None else threshold
     unusable = {str(path): problem for path, problem in zip((a, b), problems(eyes), strict=True) if problem}
-    report: dict[str, Any] = {
-        "matcher": model.name,
-        "decision": "unusable",
-        "score": None,
-        "threshold": threshold,
-    }
+    report: dict[str, Any] = {"matcher": model.name, "decision": "unusable", "score": None, "threshold": threshold}
     report |= {"rotation": None, "unusable": unusable}
     text = "unusable: " + "; ".join(f"{path}: {problem}" for path, problem in unusable.items())
     if not unusable:

@@ -57,11 +57,7 @@ def _on_open_eyes(treat: Treat, segmenter: str, donors: Donors | None, need_iris
 
 def _shared_settings(masks: Path | None, segmenter: str, donors: Donors) -> dict[str, Any]:
     style = stamp(source.path for source in donors.sources) if donors.style else None
-    return {
-        "segmenter": "masks" if masks else load_segmenter(segmenter).name,
-        "style": style,
-        "seed": donors.seed,
-    }
+    return {"segmenter": "masks" if masks else load_segmenter(segmenter).name, "style": style, "seed": donors.seed}
 
 
 def stylize(
@@ -106,12 +102,7 @@ def stylize(
     def treat(items: list[Item], eyes: list[Eye], styles: list[Eye]) -> list[tuple[np.ndarray, dict[str, Any]]]:
         images, result = pipeline.stylize(vgg, eyes, styles, beta=beta, steps=steps)
         rows = [
-            {
-                "status": Status(status).name.lower(),
-                "steps": count,
-                "start_loss": losses[0],
-                "loss": losses[-1],
-            }
+            {"status": Status(status).name.lower(), "steps": count, "start_loss": losses[0], "loss": losses[-1]}
             for status, count, losses in zip(result.status, result.steps, np.nan_to_num(result.losses), strict=True)
         ]
         for item, row in zip(items, rows, strict=True):
@@ -121,17 +112,7 @@ def stylize(
 
     columns = ("file", "donor", "status", "steps", "start_loss", "loss")
     task = _on_open_eyes(treat, segmenter, donors)
-    run = Run(
-        out,
-        settings,
-        task,
-        out / "results.csv",
-        columns,
-        pipeline.batch(),
-        masks,
-        threads=0,
-        protected=[style],
-    )
+    run = Run(out, settings, task, out / "results.csv", columns, pipeline.batch(), masks, threads=0, protected=[style])
     return run(inputs)
 
 
@@ -165,11 +146,7 @@ def obfuscate(
         Donors(style, segmenter, seed),
         "style-transfer" in method,
     )
-    settings = {
-        "command": "obfuscate",
-        "method": method,
-        "backbone": identify(load_vgg(backbone)) if slow else None,
-    }
+    settings = {"command": "obfuscate", "method": method, "backbone": identify(load_vgg(backbone)) if slow else None}
 
     def treat(items: list[Item], eyes: list[Eye], givers: list[Eye]) -> list[tuple[np.ndarray, dict[str, Any]]]:
         seeds = [int(np.random.SeedSequence(item.seed(seed)).generate_state(1)[0]) for item in items]
@@ -180,13 +157,5 @@ def obfuscate(
     batch = parallel.host_batch(1 if slow else 16, 400)
     threads = 0 if slow else parallel.THREADS
     return Run(
-        out,
-        settings,
-        task,
-        out / "results.csv",
-        ("file", "donor"),
-        batch,
-        masks,
-        threads=threads,
-        protected=[style],
+        out, settings, task, out / "results.csv", ("file", "donor"), batch, masks, threads=threads, protected=[style]
     )(inputs)

@@ -171,10 +171,7 @@ def open_dataset(data: str, *, people: int = 30, shots: int = 6, setup: Setup = 
         if (chosen := data.partition(":")[2] or setup) not in get_args(Setup):
             raise InputError(f"{data}: the set-ups are {', '.join(get_args(Setup))}")
         return rendered(people, shots, cast(Setup, chosen), **more)
-    readers: dict[str, Callable[[Path], Iterator[Record]]] = {
-        "OpenEDS2019": openeds2019,
-        "OpenEDS2020": openeds2020,
-    }
+    readers: dict[str, Callable[[Path], Iterator[Record]]] = {"OpenEDS2019": openeds2019, "OpenEDS2020": openeds2020}
     if not (records := list(readers.get(layout, identity_folders)(root))):
         raise InputError(f"{data}: holds no images")
     return records

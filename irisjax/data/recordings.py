@@ -13,10 +13,7 @@ EYE_VIDEO = re.compile(r"(eye[01](_\d+)?|Neon Sensor Module v\d+ ps\d+)\.(mp4|mj
 NOBODY = "00000000-0000-0000-0000-000000000000"
 # For each file: the fields that are kept if they hold a number or a version, and fixed values for the rest.
 SCRUBBED = {
-    "info.json": (
-        ("start_time", "duration", "data_format_version"),
-        {"recording_id": NOBODY, "wearer_id": NOBODY},
-    ),
+    "info.json": (("start_time", "duration", "data_format_version"), {"recording_id": NOBODY, "wearer_id": NOBODY}),
     "wearer.json": ((), {"uuid": NOBODY, "name": "anonymous"}),
     "info.player.json": (
         (

@@ -30,10 +30,7 @@ class Stamp(NamedTuple):
 def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:
     """Each frame as full-range 8-bit grey. A file that ends early raises after its last whole frame."""
     try:
-        with (
-            Path(path).open("rb") as file,
-            av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
-        ):
+        with Path(path).open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
             if not container.streams.video:
                 raise InputError(f"{path}: holds no video")
             stream, reformatter = container.streams.video[0], VideoReformatter()

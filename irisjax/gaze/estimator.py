@@ -12,18 +12,23 @@ from irisjax import training
 from irisjax.data.datasets import fingerprint, open_dataset, split_by_person
 from irisjax.data.files import claim
 from irisjax.errors import InputError
-from irisjax.gaze.features import appearance, landmarks
+from irisjax.gaze.features import centred_appearance, landmarks, whole_appearance
 from irisjax.geometry import Eye
 from irisjax.head_training import HeadRecipe, fit_head, predict
 from irisjax.models.heads import Head
 from irisjax.ops.metrics import angular_error
 from irisjax.ops.statistics import unit
-from irisjax.segmentation.reading import cached_rows
+from irisjax.segmentation.reading import cached_rows, eyes_of
 from irisjax.weights import published, store
 
 Kind = Literal["model", "appearance"]
 SHIPPED = ("headset-model", "headset-appearance")  # for the rendered headset alone
-GAZE_HEAD = HeadRecipe(hidden=64, epochs=60, batch=128, rate=3e-3, dropout=0, standardise=True, anneal=True)
+PAPER_HEAD = HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5)
+_TUNED = replace(PAPER_HEAD, dropout=0, standardise=True, anneal=True)
+HEADS = {
+    "model": replace(_TUNED, epochs=200, rate=1e-2, decay=1),
+    "appearance": replace(_TUNED, epochs=40, rate=1e-3, decay=20),
+}
 
 
 @dataclass(frozen=True)
@@ -35,30 +40,33 @@ class GazeTraining:
     """A name for the camera set-up; the data's name by default."""
     segmenter: str = "default"
     backbone: str | None = None
-    side: int = 128
-    """ResNet50's input size; the paper has 224."""
-    stages: int = 2
-    """How many of ResNet50's stages to run; the paper has 4."""
-    grid: int = 4
-    """Cells a side that its features are averaged over; the paper has 1."""
-    head: HeadRecipe = GAZE_HEAD
+    paper: bool = False
+    """The published head, training and whole-picture features."""
+    epochs: int | None = None
+    rate: float | None = None
     people: int = 250
     """Rendered people, with 16 pictures each."""
+    seed: int = 42
 
-    def as_published(self) -> "GazeTraining":
-        return replace(self, side=224, stages=4, grid=1, head=HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5))
+    @property
+    def head(self) -> HeadRecipe:
+        recipe = PAPER_HEAD if self.paper else HEADS[self.kind]
+        return replace(recipe, epochs=self.epochs or recipe.epochs, rate=self.rate or recipe.rate, seed=self.seed)
 
 
 class GazeFeatures:
-    def __init__(self, kind: Kind, backbone: str | None, view: Sequence[int]) -> None:
-        self.kind, self.view = kind, view
+    def __init__(self, kind: Kind, backbone: str | None, window: int | None) -> None:
+        """Without a `window`, appearance is that of the whole picture."""
+        self.window = window
         self.resnet = published.load_resnet(backbone) if kind == "appearance" else None
         self.backbone = self.resnet and published.identify(self.resnet)
 
     def __call__(self, eyes: Sequence[Eye]) -> np.ndarray:
         if self.resnet is None:
             return np.stack([landmarks(eye) for eye in eyes])
-        return appearance(self.resnet, [eye.image for eye in eyes], *self.view)
+        return (
+            centred_appearance(self.resnet, eyes, self.window) if self.window else whole_appearance(self.resnet, eyes)
+        )
 
 
 class GazeEstimator:
@@ -73,7 +81,7 @@ class GazeEstimator:
             raise InputError(f"{path}: not a gaze model")
         trained_on = self.notes["backbone"]
         named = next((name for name, origin in published.HUB.items() if str(trained_on).startswith(origin)), None)
-        self.features = GazeFeatures(self.notes["kind"], backbone or named, self.notes["view"])
+        self.features = GazeFeatures(self.notes["kind"], backbone or named, self.notes["window"])
         if self.features.backbone != trained_on:
             raise InputError(f"{path}: trained on '{trained_on}', so it cannot read '{self.features.backbone}'")
 
@@ -105,10 +113,7 @@ def fit_gaze(folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tup
 
     head, history = fit_head(folder, recipe, train, 3, cosine_loss, evaluate)
     guess = np.broadcast_to(train[1].mean(0), test[1].shape)
-    return head, {
-        "error": history[-1]["test error in degrees"],
-        "error_of_mean": angular_error(guess, test[1]).mean(),
-    }
+    return head, {"error": history[-1]["test error in degrees"], "error_of_mean": angular_error(guess, test[1]).mean()}
 
 
 def train_gaze(out: Path, config: GazeTraining) -> Path:
@@ -116,13 +121,11 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
     if not labelled:
         raise InputError(f"{config.data}: has no gaze labels; add a gaze.csv with the columns file,x,y,z")
     train, test = split_by_person(labelled, config.head.seed)
-    view, records = (config.side, config.stages, config.grid), train + test
-    features, shape = GazeFeatures(config.kind, config.backbone, view), records[0].read()[0].shape
-    claim(
-        out,
-        asdict(config) | {"backbone": features.backbone, "files": fingerprint(records)},
-        [Path(config.data)],
-    )
+    records, sample = train + test, list(eyes_of(train[:: len(train) // 16 + 1], config.segmenter))
+    radii = [eye.outline.limbus[2] for eye in sample if eye.outline] or [min(sample[0].image.shape) / 4]
+    window, shape = None if config.paper else int(2.7 * np.median(radii)), sample[0].image.shape
+    features = GazeFeatures(config.kind, config.backbone, window)
+    claim(out, asdict(config) | {"backbone": features.backbone, "files": fingerprint(records)}, [Path(config.data)])
 
     def describe(eyes: list[Eye]) -> np.ndarray:
         if any(eye.image.shape != shape for eye in eyes):
@@ -134,10 +137,5 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
     head, scores = fit_gaze(
         out, config.head, *((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
     )
-    notes = {
-        "camera": config.camera or Path(config.data).name,
-        "shape": shape,
-        "kind": config.kind,
-        "view": view,
-    }
+    notes = {"camera": config.camera or Path(config.data).name, "shape": shape, "kind": config.kind, "window": window}
     return training.finish(out, head, **notes, backbone=features.backbone, found=found[tested].mean(), **scores)

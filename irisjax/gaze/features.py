@@ -12,6 +12,8 @@ from irisjax.geometry import SKIN, Eye
 from irisjax.models.layers import adaptive_average
 from irisjax.models.resnet import ResNet50
 
+STEEP = (255 * np.linspace(0, 1, 256) ** 4).astype(np.uint8)
+
 
 def landmarks(eye: Eye) -> np.ndarray:
     """The paper's 19 values.
@@ -31,10 +33,23 @@ def _spread(stages: int, grid: int) -> parallel.Spread:
     def features(resnet: ResNet50, images: Array) -> Array:
         return adaptive_average(resnet(images / np.float32(255), stages), grid, grid).reshape(len(images), -1)
 
-    return parallel.Spread(features, cpu=4, megabytes=60)
+    return parallel.Spread(features, cpu=4, megabytes=60, convolves=True)
 
 
-def appearance(resnet: ResNet50, images: Sequence[np.ndarray], side: int, stages: int, grid: int) -> np.ndarray:
-    """ResNet50's feature map after `stages`, averaged over `grid` x `grid` cells. The paper has 4 and 1."""
-    small = [cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA) for image in images]
-    return _spread(stages, grid)(resnet, np.stack(small))
+def whole_appearance(resnet: ResNet50, eyes: Sequence[Eye]) -> np.ndarray:
+    """The paper's 2,048 values: ResNet50's last feature map of the whole picture, averaged."""
+    return _spread(4, 1)(
+        resnet, np.stack([cv2.resize(e.image, (224, 224), interpolation=cv2.INTER_AREA) for e in eyes])
+    )
+
+
+def centred_appearance(resnet: ResNet50, eyes: Sequence[Eye], side: int) -> np.ndarray:
+    """ResNet50's first stage on a window of `side` pixels round the limbus, in 6x6 cells, and where that window is.
+
+    Averaging the last map loses where things are, which is what gaze changes. A steep tone curve
+    lets the glints outweigh the texture, which differs from person to person.
+    """
+    centres = np.stack([eye.shape.limbus[:2] for eye in eyes])
+    windows = (cv2.getRectSubPix(e.image, (side, side), c.tolist()) for e, c in zip(eyes, centres, strict=True))
+    small = [cv2.resize(cv2.LUT(window, STEEP), (96, 96), interpolation=cv2.INTER_AREA) for window in windows]
+    return np.hstack([_spread(1, 6)(resnet, np.stack(small)), np.tile(centres, 128)])  # repeated, to count among 9,216

@@ -54,18 +54,12 @@ class MBConv(nnx.Module):
         width, squeezed = inputs * expansion, max(inputs // 4, 1)
         self.expands, self.residual = expansion > 1, stride == 1 and inputs == outputs
         if self.expands:
-            self.expand_conv, self.bn0 = (
-                conv(inputs, width, 1, rngs, use_bias=False),
-                frozen_norm(width, rngs, 1e-3),
-            )
+            self.expand_conv, self.bn0 = (conv(inputs, width, 1, rngs, use_bias=False), frozen_norm(width, rngs, 1e-3))
         options = {"strides": stride, "padding": _padding(size, kernel, stride), "feature_group_count": width}
         self.depthwise_conv = conv(width, width, kernel, rngs, use_bias=False, **options)
         self.bn1 = frozen_norm(width, rngs, 1e-3)
         self.se_reduce, self.se_expand = conv(width, squeezed, 1, rngs), conv(squeezed, width, 1, rngs)
-        self.project_conv, self.bn2 = (
-            conv(width, outputs, 1, rngs, use_bias=False),
-            frozen_norm(outputs, rngs, 1e-3),
-        )
+        self.project_conv, self.bn2 = (conv(width, outputs, 1, rngs, use_bias=False), frozen_norm(outputs, rngs, 1e-3))
 
     def __call__(self, x: Array) -> Array:
         y = nnx.silu(self.bn0(self.expand_conv(x))) if self.expands else x
@@ -122,6 +116,6 @@ class EfficientUNet(Model):
             x = block(x)
             if number in self.ends:
                 skips.append(x)
-        for block in self.decoder:
-            x = block(jnp.concatenate([doubled(x), skips.pop()], -1) if skips else doubled(x))
+        for stage in self.decoder:
+            x = stage(jnp.concatenate([doubled(x), skips.pop()], -1) if skips else doubled(x))
         return self.head(x), None

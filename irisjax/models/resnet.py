@@ -1,5 +1,7 @@
 """ResNet50 without its classifier. Attribute names are torchvision's."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
@@ -10,12 +12,9 @@ from irisjax.models.layers import Model, conv, frozen_norm, imagenet_input
 class Bottleneck(nnx.Module):
     def __init__(self, inputs: int, width: int, stride: int, rngs: nnx.Rngs) -> None:
         self.conv1, self.bn1 = conv(inputs, width, 1, rngs, use_bias=False), frozen_norm(width, rngs)
-        self.conv2, self.bn2 = (
-            conv(width, width, 3, rngs, use_bias=False, strides=stride),
-            frozen_norm(width, rngs),
-        )
+        self.conv2, self.bn2 = (conv(width, width, 3, rngs, use_bias=False, strides=stride), frozen_norm(width, rngs))
         self.conv3, self.bn3 = conv(width, 4 * width, 1, rngs, use_bias=False), frozen_norm(4 * width, rngs)
-        self.downsample = nnx.List()
+        self.downsample: nnx.List[Any] = nnx.List()
         if inputs != 4 * width:
             self.downsample.append(conv(inputs, 4 * width, 1, rngs, use_bias=False, strides=stride))
             self.downsample.append(frozen_norm(4 * width, rngs))

@@ -5,6 +5,7 @@ Its gradient is for the input alone and for reverse mode, so no public function 
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -34,7 +35,8 @@ def transformed(kernel: Float[Array, "3 3 C K"]) -> Kernels:
     """The kernel and its adjoint, ready for `convolve`."""
     both = np.kron(TO_KERNEL, TO_KERNEL)
     forward, backward = (
-        (both @ k.reshape(9, -1)).reshape(36, *k.shape[2:]) for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
+        jnp.matmul(both, k.reshape(9, -1)).reshape(36, *k.shape[2:])
+        for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
     )
     return forward, backward
 
@@ -49,7 +51,7 @@ def _apply(x: Array, kernel: Array) -> Array:
     x = jnp.pad(x, ((1, 4 * rows - height + 1), (1, 4 * columns - width + 1), (0, 0)))
     x = _to_tile([jax.lax.slice_in_dim(x, j, j + 4 * columns - 3, 4, 1) for j in range(6)])
     x = _to_tile([jax.lax.slice_in_dim(x, i, i + 4 * rows - 3, 4, 1) for i in range(6)])
-    y = np.kron(FROM_TILE, FROM_TILE) @ (x.reshape(36, -1, channels) @ kernel).reshape(36, -1)
+    y = jnp.matmul(np.kron(FROM_TILE, FROM_TILE), (x.reshape(36, -1, channels) @ kernel).reshape(36, -1))
     y = y.reshape(4, 4, rows, columns, -1).transpose(2, 0, 3, 1, 4)
     return y.reshape(4 * rows, 4 * columns, -1)[:height, :width]
 
@@ -68,7 +70,7 @@ def fastest_network(vgg: VGG, layers: Sequence[str]) -> Callable[[Array], dict[s
         return partial(vgg, layers=layers)
     (first_name, first), *rest = vgg.steps(layers)
     assert first is not None
-    later = [(name, c and (transformed(c.kernel[...]), c.bias)) for name, c in rest]
+    later: list[Any] = [(name, c and (transformed(c.kernel[...]), c.bias)) for name, c in rest]
 
     def network(image: Array) -> dict[str, Array]:
         x = jax.nn.relu(first(imagenet_input(image)))

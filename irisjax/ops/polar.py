@@ -102,7 +102,7 @@ def polar_wrap(
     strips: Float[ArrayLike, "... R A"],
     pupil: Float[ArrayLike, "... 5"],
     limbus: Float[ArrayLike, "... 5"],
-    shape: tuple[int, int],
+    shape: tuple[int, ...],
 ) -> tuple[Float[Array, "... H W"], Bool[Array, "... H W"]]:
     """The inverse of `polar_unwrap`: images of `shape`, and the ring that the strips cover."""
     y, x = (jnp.arange(n, dtype=jnp.float32) for n in shape)

@@ -86,10 +86,7 @@ def attacks(
         if name in VECTORS:
             yield row(name, "retrained", _linear_scores(treated[name], classes, learn), ~learn)
     if retraining and retraining[1] and np.count_nonzero(np.bincount(classes[learn]) > 1) > 1:
-        strips, config = (
-            treated["strips"].astype(np.float32),
-            ArgusTraining(steps=retraining[1], batch=8, rate=1e-3),
-        )
+        strips, config = (treated["strips"].astype(np.float32), ArgusTraining(steps=retraining[1], batch=8, rate=1e-3))
         known = [identity if used else None for identity, used in zip(identities, learn, strict=True)]
         tuned = ArgusMatcher(fit_argus(retraining[0], config, argus.model, strips, known))
         codes = tuned.codes_of_strips(strips[:, 0], strips[:, 1] > 0.5)

@@ -85,10 +85,7 @@ def _check_file(source: Source, treated: Path, segmenter: Segmenter) -> tuple[di
             unseen += sum(eye.status != "open" for eye in eyes)
         if not views:
             continue
-        (strips, valid), drawn = (
-            strips_of([view[1] for view in views]),
-            strips_of([view[2] for view in views])[0],
-        )
+        (strips, valid), drawn = (strips_of([view[1] for view in views]), strips_of([view[2] for view in views])[0])
         scores += _own_scores((strips, valid), drawn).tolist()
         for i, (side, eye, other) in enumerate(views):
             sums[side] += np.stack([strips[i], drawn[i], valid[i]]) * valid[i]
@@ -100,12 +97,7 @@ def _check_file(source: Source, treated: Path, segmenter: Segmenter) -> tuple[di
         valid, counts = counts > 0.2 * counts.max(), counts.clip(1)
         averaged = float(_own_scores((strips / counts, valid), drawn / counts).max())
     matched = sum(score >= SAME_IRIS for score in scores)
-    row = {
-        "file": source.relative.as_posix(),
-        "eyes": len(scores),
-        "without_an_open_eye": unseen,
-        "matched": matched,
-    }
+    row = {"file": source.relative.as_posix(), "eyes": len(scores), "without_an_open_eye": unseen, "matched": matched}
     row |= {"highest": max(scores, default=None), "averaged": averaged}
     return row, {side: [pair for _, pair in sample] for side, sample in samples.items()}
 
@@ -173,9 +165,5 @@ def audit(
         "settings": used,
     }
     write_json(out / "report.json", report)
-    write_page(
-        out / "report.html",
-        report,
-        [view[2]() for view in views[:: len(views) // 4 + 1]] if show_eyes else [],
-    )
+    write_page(out / "report.html", report, [view[2]() for view in views[:: len(views) // 4 + 1]] if show_eyes else [])
     return report

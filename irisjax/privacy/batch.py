@@ -45,7 +45,7 @@ def eye_sources(inputs: Sequence[Path], neutral: bool = False) -> Iterator[Sourc
 
 def _copy_companions(inputs: Sequence[Path], out: Path, neutral: bool) -> int:
     """Also names what stays behind. Returns how many files failed."""
-    failed, copied, used = 0, set(), set()
+    failed, copied, used = 0, set[Path](), set[Path]()
     for source in eye_sources(inputs, neutral):
         if _recording_of(source):
             used.add(source.path)
@@ -100,12 +100,7 @@ def anonymize_files(
         for item, eyes in zip(batch, segmenter.each_eye([item.image for item in batch]), strict=True):
             yield Result(table_rows(eyes), {"": redrawn(eyes, identity_seed(key, name(item.source)), scope)})
 
-    settings: dict[str, Any] = {
-        "command": "anonymize",
-        "scope": scope,
-        "segmenter": segmenter.name,
-        "quality": quality,
-    }
+    settings: dict[str, Any] = {"command": "anonymize", "scope": scope, "segmenter": segmenter.name, "quality": quality}
     settings |= {"per_participant": per_participant, "neutral_names": neutral_names}
     settings["key"] = (
         None if key is None else f"check {identity_seed(key, chr(0)) % 2**16}"

@@ -75,8 +75,8 @@ class Evaluation:
         if not self.records:
             raise InputError(f"{records[0].name}: neither here nor in any other image was an open eye found")
         segmenter = load_segmenter("default" if settings.segmenter == MASKS else settings.segmenter)
-        models = (ArgusMatcher(load_argus()), load_vgg(settings.backbone)) if privacy else (None, None)
-        self.observer = Observer(segmenter, *models, settings.side, beyond_iris, gaze or {})
+        argus, vgg = (ArgusMatcher(load_argus()), load_vgg(settings.backbone)) if privacy else (None, None)
+        self.observer = Observer(segmenter, argus, vgg, settings.side, beyond_iris, gaze or {})
 
     @cached_property
     def donors(self) -> np.ndarray:
@@ -156,7 +156,7 @@ class Evaluation:
             options: Any = {"donors": self.donors if donated else None}
             options["retraining"] = self.folder / name / "argus", self.settings.retrain_steps
             rows = list(attacks.attacks(self.clean, seen, [r.identity for r in self.records], argus, **options))
-        report = {
+        report: dict[str, Any] = {
             "name": name,
             "worst": attacks.worst(rows),
             "worst_on_texture": attacks.worst([row for row in rows if row["matcher"] in attacks.TEXTURE]),

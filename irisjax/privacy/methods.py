@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import jax
@@ -27,10 +27,7 @@ from irisjax.privacy.anonymizer import Scope, redrawn
 from irisjax.segmentation.crops import CROP_SIDE
 
 Method = Callable[[Sequence[Eye], Sequence[Eye], Sequence[int]], list[np.ndarray]]
-WINDOW_STEP, WINDOW_MARGIN = (
-    64,
-    15,
-)  # a few window sizes serve all irises; the margin is the widest blur's reach
+WINDOW_STEP, WINDOW_MARGIN = (64, 15)  # a few window sizes serve all irises; the margin is the widest blur's reach
 
 
 class Iris(NamedTuple):
@@ -40,7 +37,7 @@ class Iris(NamedTuple):
     mask: Bool[Array, "S S"]  # what will be replaced: the iris without its glints
     pupil: Float[Array, "5"]
     limbus: Float[Array, "5"]
-    donor: Float[Array, "64 512"] | None  # the donor's strip, if the method asked for it
+    donor: Any  # the donor's 64x512 strip, if the method asked for it
 
 
 def donor_strip(donor: Eye) -> np.ndarray:
@@ -74,11 +71,7 @@ def on_iris(function: Callable[[Array, Iris], Array], *, donor: bool = False) ->
             pixels, labels = (cv2.copyMakeBorder(plane, *padding) for plane in (view, labels))
             pupil, limbus = (e - np.array([x, y, 0, 0, 0], np.float32) for e in eye.shape[:2])
             iris = Iris(
-                pixels,
-                (labels == IRIS) & (pixels <= GLINT_LEVEL),
-                pupil,
-                limbus,
-                strip(giver) if donor else None,
+                pixels, (labels == IRIS) & (pixels <= GLINT_LEVEL), pupil, limbus, strip(giver) if donor else None
             )
             groups[side].append((view, (np.uint32(seed), iris)))
         for group in groups.values():

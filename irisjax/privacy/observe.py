@@ -91,10 +91,7 @@ class Observer:
         } | {f"gaze {kind}": estimator(found) for kind, estimator in self.gaze.items()}
         if self.argus is None or self.vgg is None:
             return seen
-        strips, own = (
-            strips_of(placed),
-            [f if f.status == "open" else p for f, p in zip(found, placed, strict=True)],
-        )
+        strips, own = (strips_of(placed), [f if f.status == "open" else p for f, p in zip(found, placed, strict=True)])
         seen |= vgg_features(self.vgg, [iris_crop(eye, self.side) for eye in placed]) | {
             "iris code": IrisCode().codes_of_strips(*strips),
             "iris code, resegmented": IrisCode().codes(own),

@@ -10,7 +10,6 @@ from irisjax.privacy.sketch import Sketch
 from irisjax.synth.painter import Tones, paint
 from irisjax.synth.textures import Look, look
 
-
 LID_WIDTH = 0.15  # a sharp lid across the pupil would join its outline and mislead ellipse fits
 
 
@@ -59,7 +58,7 @@ class Stager:
             lids = fit_lids(_frame_of(seam, face.angle), seam, seam)
             lids = lids._replace(upper=lids.upper + np.eye(4)[0] * 2 / lids.frame.scale)  # they overlap
             outline = Outline(hidden, hidden * np.array([1, 1, 2, 2, 1], np.float32), lids, np.zeros((0, 3)))
-            tones = np.array(sketch.tones[:4]) if self.tones is None else self.tones
+            levels = np.array(sketch.tones[:4]) if self.tones is None else self.tones
         else:
             pupil, limbus, measured, glints = sketch.outline
             radius = float(limbus[2])
@@ -69,10 +68,10 @@ class Stager:
             face, points = self.face, np.stack(measured.points())
             self.lids = _steadied(self.lids, points, 0.05 * radius)
             self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
-            tones = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
+            levels = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
             outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
-        skin, sclera, iris, dark = (tones * self.gains).tolist()
+        skin, sclera, iris, dark = (levels * self.gains).tolist()
         iris = max(iris, 0.22)  # so that the pupil stands out, on any camera
         tones = Tones(
             skin,
@@ -86,11 +85,11 @@ class Stager:
 
 
 def _apart(glints: np.ndarray) -> np.ndarray:
-    """Grown by what the painter's soft edge takes away, but never so far that two would merge."""
+    """Grown by what the painter's soft edge takes away, and shrunk where two would merge."""
     radii = glints[:, 2] + 0.7
     gaps = np.linalg.norm(glints[:, None, :2] - glints[:, :2], axis=-1) + np.eye(len(glints)) * 1e9
     room = (gaps - 2) / (radii[:, None] + radii)
-    return np.column_stack([glints[:, :2], radii * room.min(1, initial=1).clip(0.3)])
+    return np.column_stack([glints[:, :2], (radii * room.min(1, initial=1)).clip(1.9)])
 
 
 def _frame_of(line: np.ndarray, angle: float) -> Frame:

@@ -65,11 +65,7 @@ def fit_classifier(
 def train_classifier(out: Path, config: ClassifierTraining) -> Path:
     train, test = split_by_image(open_dataset(config.data), config.head.seed)
     matcher, records = FeatureMatcher(config.features, config.backbone), train + test
-    claim(
-        out,
-        asdict(config) | {"backbone": matcher.version, "files": fingerprint(records)},
-        [Path(config.data)],
-    )
+    claim(out, asdict(config) | {"backbone": matcher.version, "files": fingerprint(records)}, [Path(config.data)])
     features, _ = cached_rows(out / "features.npy", records, config.segmenter, matcher.codes)
     names, classes = np.unique([record.identity for record in records], return_inverse=True)
     head, _ = fit_classifier(out, config.head, features, classes, np.arange(len(records)) >= len(train))

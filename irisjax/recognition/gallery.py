@@ -23,12 +23,7 @@ class Gallery(NamedTuple):
         with whole(path) as draft, draft.open("wb") as file:
             draft.chmod(0o600)
             np.savez(
-                file,
-                format=FORMAT,
-                matcher=matcher.version,
-                codes=codes,
-                usable=usable,
-                identities=self.identities,
+                file, format=FORMAT, matcher=matcher.version, codes=codes, usable=usable, identities=self.identities
             )
 
 

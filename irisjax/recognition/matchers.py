@@ -46,7 +46,7 @@ def strips_of(eyes: Sequence[Eye]) -> tuple[np.ndarray, np.ndarray]:
 
 _QUALITY = parallel.Spread(lambda _, *strips: strip_quality(*strips), cpu=16, megabytes=1)
 _CODES = parallel.Spread(lambda _, *strips: iriscode.encode(*strips), cpu=16, megabytes=1)
-_ARGUS = parallel.Spread(lambda model, *strips: model.encode_polar(*strips)[0], cpu=4, megabytes=10)
+_ARGUS = parallel.Spread(lambda model, *strips: model.encode_polar(*strips)[0], cpu=4, megabytes=10, convolves=True)
 
 
 def problems(eyes: Sequence[Eye]) -> list[str | None]:
@@ -133,7 +133,7 @@ class IrisCode(StripMatcher):
 
 
 class ArgusMatcher(StripMatcher):
-    name, threshold = "argus", 0.3
+    name, threshold = "argus", 0.42
     _match = staticmethod(jax.jit(match_iris))
 
     def __init__(self, model: Argus) -> None:

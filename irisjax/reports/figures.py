@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from irisjax.data.files import whole
 
-Curves = Mapping[str, tuple[Any, Any]]
+Curves = Mapping[str, Sequence[Any]]  # x and y, by name
 
 
 @contextmanager

@@ -9,7 +9,11 @@ def markdown(rows: Sequence[Mapping[str, Any]]) -> str:
         text = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
         return text.replace("|", "\\|").replace("<", "&lt;")
 
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *([row.get(column) for column in rows[0]] for row in rows)]
+    lines: list[list[Any]] = [
+        list(rows[0]),
+        ["---"] * len(rows[0]),
+        *([row.get(column) for column in rows[0]] for row in rows),
+    ]
     return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
 
 

@@ -1,28 +1,18 @@
 """Label maps to geometry: whole ellipses from their visible arcs, lids, glints and a confidence."""
 
+import math
+
 import cv2
 import numpy as np
 
-from irisjax.geometry import (
-    IRIS,
-    PUPIL,
-    SCLERA,
-    SKIN,
-    UNKNOWN,
-    Eye,
-    Frame,
-    Lids,
-    Outline,
-    fit_lids,
-    pixel_grid,
-    window,
-)
+from irisjax.geometry import IRIS, PUPIL, SCLERA, SKIN, UNKNOWN, Eye, Frame, Lids, Outline, fit_lids, pixel_grid, window
 from irisjax.ops.polar import ellipse_radius, stretch
 
 MIN_CONFIDENCE = 0.5
 MAX_GLINTS = 12
 _ANGLES = np.arange(64, dtype=np.float32) * np.float32(2 * np.pi / 64)
 _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+_AXES, _PRIOR = np.eye(2), np.diag([1, 1, 1 / 30, 1 / 30, 1e-6])
 _STEPS = np.linspace(-1, 1, 17, dtype=np.float32)
 
 
@@ -60,24 +50,26 @@ def fit_ellipse(
     """
     if len(points) < 5:
         return None
-    x, y = stretch(like, points[:, 0] - like[0], points[:, 1] - like[1], -1)
-    square = x * x + y * y
-    size = float(square.mean())
-    terms = np.array([x * x - y * y, 2 * x * y, x * size**0.5, y * size**0.5, 0 * x + size]) / np.float64(size)
-    target, weighted = square / size, terms
-    prior = np.diag([stiffness, stiffness, stiffness / 30, stiffness / 30, 1e-9]) * len(x)
+    to_unit = np.array(stretch(like, *_AXES, -1))
+    x, y = to_unit @ (points - like[:2]).T
+    size = (x @ x + y @ y) / len(x)
+    x, y = x / size**0.5, y / size**0.5
+    terms, target = np.array([x * x - y * y, 2 * x * y, x, y, 0 * x + 1]), x * x + y * y
+    weighted, prior = terms, _PRIOR * (stiffness * len(x))
     for _ in range(rounds):
-        fit = np.linalg.solve(weighted @ terms.T + prior, weighted @ target)
+        fit = cv2.solve(weighted @ terms.T + prior, weighted @ target[:, None])[1][:, 0]
         weighted = terms / (1 + np.square((fit @ terms - target) / (2 * tolerance)))
+    to_unit /= size**0.5
     form = np.array([[1 - fit[0], -fit[1]], [-fit[1], 1 + fit[0]]])
-    centre = cv2.invert(form)[1] @ fit[2:4] * (size**0.5 / 2)
-    to_unit = np.array([stretch(like, 1.0, 0.0, -1), stretch(like, 0.0, 1.0, -1)])
-    values, vectors = np.linalg.eigh(to_unit @ form @ to_unit / (fit[4] * size + centre @ form @ centre))
-    if not values[0] > 1e-9:
+    centre = cv2.invert(form)[1] @ fit[2:4] / 2
+    (p, q), (_, r) = (to_unit @ form @ to_unit / (fit[4] + centre @ form @ centre + 1e-12)).tolist()
+    mean, half = (p + r) / 2, math.hypot((p - r) / 2, q)  # the conic's eigenvalues are mean -+ half
+    if not mean - half > 1e-9:
         return None
-    dx, dy = stretch(like, *centre)
-    angle = np.arctan(vectors[1, 0] / (vectors[0, 0] or 1e-12))
-    return np.array([like[0] + dx, like[1] + dy, *values**-0.5, angle], np.float32)
+    position = like[:2] + cv2.invert(to_unit)[1] @ centre
+    return np.array(
+        [*position, (mean - half) ** -0.5, (mean + half) ** -0.5, math.atan2(-2 * q, r - p) / 2], np.float32
+    )
 
 
 def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
@@ -104,7 +96,7 @@ def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reac
     if (fitted := fit_ellipse(points, pupil, stiffness, 0.012 + 0.2 / pupil[3])) is None:
         return pupil, 0.0
     agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.04 + 0.6 / fitted[3]
-    return fitted, np.count_nonzero(agree) / max(np.count_nonzero(clear), 8)
+    return fitted, int(agree.sum()) / max(int(clear.sum()), 8)
 
 
 def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:

@@ -51,8 +51,8 @@ def _scores(model: Any, images: Array) -> tuple[Array, Array]:
     return jnp.clip(128 + 8 * margins, 0, 255).astype(jnp.uint8), jax.nn.softmax(status)
 
 
-_SMALL = parallel.Spread(_scores, cpu=8, megabytes=4)
-_LARGE = parallel.Spread(_scores, cpu=1, megabytes=1500)
+_SMALL = parallel.Spread(_scores, cpu=8, megabytes=4, convolves=True)
+_LARGE = parallel.Spread(_scores, cpu=1, megabytes=1500, convolves=True)
 
 
 def _enlarged(margins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -98,7 +98,12 @@ class Segmenter:
         for image in images:
             if image.dtype != np.uint8 or image.ndim != 2:
                 raise ValueError(f"expected 8-bit grey images [H, W], not {image.dtype} {list(image.shape)}")
-        return [_judged(image, *found) for image, found in zip(images, self.predict(images), strict=True)]
+
+        def find(part: list[np.ndarray]) -> list[Eye]:
+            return [_judged(image, *found) for image, found in zip(part, self.predict(part), strict=True)]
+
+        threads = 2 * (len(images) > 4 * self.batch)  # one fits outlines while the other waits for the network
+        return [eye for eyes in parallel.threaded(find, parallel.chunks(images, self.batch), threads) for eye in eyes]
 
     def each_eye(self, images: Sequence[np.ndarray], paired: bool = False) -> list[list[Eye]]:
         """One record per image, or two, left half first, where two eyes stand side by side as in Neon's video."""

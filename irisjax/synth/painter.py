@@ -95,7 +95,7 @@ def paint(
     (half_width, half_height), density = textures.LID_REACH, textures.LID_DENSITY
     column = fine((along + half_width) * density)
     shut = float(np.clip(1.5 - 1.5 * outline.lids.opening / scale, 0, 1))
-    upper = cv2.transform(look.upper_lid, np.array([[1 - shut, shut]]))
+    upper = cv2.addWeighted(look.upper_lid[0], 1 - shut, look.upper_lid[1], shut, 0) if shut else look.upper_lid[0]
     gain = _sample(upper, column, fine((below / scale + half_height) * density))
     gain *= _sample(look.lower_lid, column, fine((above / scale + half_height) * density))
     canvas *= 1 + (gain - 1) * fine(np.clip(within / scale * 1.6 + 0.4, 0, 1))

@@ -31,12 +31,16 @@ def random_camera(rng: np.random.Generator) -> Camera:
     pupil = iris * (uniform(0.02, 0.45) if uniform() < 0.7 else uniform(0.45, 0.8))
     aside = 0.4 if radius > 0.3 * min(shape) else 1.0
     spread = rng.choice([10, 22, 35])
+    tones, distance = Tones(skin, sclera, iris, pupil, uniform(0.9, 2), uniform(0.04, 0.22)), uniform(30, 120)
+    yaw, pitch, roll = rng.normal([0, 8 * aside, 0], [17 * aside, 14 * aside, 9]).clip(-42, 42).tolist()
     return Camera(
         shape,
         radius,
-        Tones(skin, sclera, iris, pupil, uniform(0.9, 2), uniform(0.04, 0.22)),
-        uniform(30, 120),
-        *rng.normal([0, 8 * aside, 0], [17 * aside, 14 * aside, 9]).clip(-42, 42).tolist(),
+        tones,
+        distance,
+        yaw,
+        pitch,
+        roll,
         offset=(rng.normal(0, 0.08) * shape[1], rng.normal(0, 0.08) * shape[0]),
         lights=tuple(map(tuple, rng.normal([0, 8], spread, (rng.choice([0, 1, 1, 2, 2, 4, 8]), 2)))),
         glint_size=uniform(0.025, 0.06) if uniform() < 0.6 else uniform(0.06, 0.12),
@@ -107,5 +111,5 @@ def recording(person: int, frames: int, setup: Setup = "tracker", rate: float = 
         if time > blink + 0.2:
             blink += rng.uniform(2, 5)
         openness = np.clip(abs(time - blink) / 0.08 - 0.3, 0, 1)
-        pose = Pose(*gaze.tolist(), 0.0, 0.38 + 0.08 * np.sin(1.3 * time), openness)
+        pose = Pose(gaze[0], gaze[1], 0.0, 0.38 + 0.08 * np.sin(1.3 * time), openness)
         yield render(person, camera, pose, rng), pose

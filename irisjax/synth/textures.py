@@ -96,13 +96,13 @@ def lid_textures(rng: np.random.Generator, upper: bool, tidy: bool = False) -> n
     curls, thickness = lean * 0.5 + rng.normal(0, 0.4, count), 1 + (upper and uniform() < 0.6)
     droop = upper * rng.choice([0, 0.1, 0.4, 0.9], p=[0.45, 0.25, 0.15, 0.15])
     darkness, textures = uniform(0.3, 0.97), []
-    for share in (0 if tidy else droop, 0.95 * upper):
+    for share in (0 if tidy else droop, 0.95) if upper else (0,):
         sign = np.where(uniform(size=count) < share, -1, 1)
         curves = hairs(roots, lengths * np.where(sign < 0, 0.7, 1), sign * (lean - np.pi / 2), sign * curls)
         lashes = (strokes(shape, curves) + strokes(shape, curves[:, :4], thickness)) * 0.6
         texture = np.maximum(gain, 0.1) * (1 - darkness * np.minimum(lashes, 1))
         textures.append(1 + (texture - 1) * min(0.42 / (1 - texture.min()), 1) if tidy else texture)
-    return np.stack(textures, -1).astype(np.float32)
+    return np.stack(textures).astype(np.float32)
 
 
 def skin_texture(rng: np.random.Generator, tidy: bool = False) -> np.ndarray:
@@ -160,11 +160,11 @@ class Look:
 
     @cached_property
     def upper_lid(self) -> np.ndarray:
-        return self._smoothed(lid_textures(self._rng(1), True, self.tidy), LID_DENSITY)
+        return np.stack([self._smoothed(lid, LID_DENSITY) for lid in lid_textures(self._rng(1), True, self.tidy)])
 
     @cached_property
     def lower_lid(self) -> np.ndarray:
-        return self._smoothed(lid_textures(self._rng(2), False, self.tidy)[..., 0].copy(), LID_DENSITY)
+        return self._smoothed(lid_textures(self._rng(2), False, self.tidy)[0], LID_DENSITY)
 
     @cached_property
     def skin(self) -> np.ndarray:

@@ -31,7 +31,7 @@ class Search(NamedTuple):
     best: Array
     kept: tuple[Array, ...]  # the best point after each of the `keep` counts
     losses: Array  # the best loss before the first evaluation and after each
-    count: Array
+    steps: Array
     idle: Array
     status: Array
 
@@ -60,7 +60,7 @@ def minimise(
         return LBFGS(function, True, stepsize=lambda _: damping, history_size=HISTORY, implicit_diff=False)
 
     def step(search: Search) -> Search:
-        old, count, lowest = search.state, search.count + 1, search.losses[-1]
+        old, count, lowest = search.state, search.steps + 1, search.losses[-1]
         point, new = solver(value_and_gradient, search.damping).update(search.point, old)
         finite = jnp.isfinite(new.value) & jnp.isfinite(new.grad).all()
         accept = finite & (new.value <= 1.5 * old.value)
@@ -92,15 +92,11 @@ def minimise(
             losses,
             count,
             idle,
-            jnp.select(
-                [slow | (losses[-1] <= 0), idle >= PATIENCE],
-                [Status.CONVERGED, Status.STALLED],
-                search.status,
-            ),
+            jnp.select([slow | (losses[-1] <= 0), idle >= PATIENCE], [Status.CONVERGED, Status.STALLED], search.status),
         )
 
     def running(search: Search) -> Array:
-        return (search.status == Status.STEP_LIMIT) & (search.count < steps)
+        return (search.status == Status.STEP_LIMIT) & (search.steps < steps)
 
     # With a zero gradient the first step evaluates the guess itself, so the loss is compiled once.
     zero = jnp.zeros_like(guess)
@@ -114,9 +110,7 @@ def minimise(
         jnp.int32(0),
         jnp.int32(0),
         jnp.select(
-            [~jnp.isfinite(loss_at_zero), loss_at_zero <= 0],
-            [Status.NOT_FINITE, Status.CONVERGED],
-            Status.STEP_LIMIT,
+            [~jnp.isfinite(loss_at_zero), loss_at_zero <= 0], [Status.NOT_FINITE, Status.CONVERGED], Status.STEP_LIMIT
         ),
     )
     if differentiable:

@@ -32,7 +32,7 @@ class Transfer(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    style_layers: tuple[tuple[str, float], ...] = tuple((layer, 1.0) for layer in STYLE_LAYERS)
+    style_layers: tuple[tuple[str, float], ...] = tuple(dict.fromkeys(STYLE_LAYERS, 1.0).items())
     content_layers: tuple[tuple[str, float], ...] = ((CONTENT_LAYER, 1.0),)
     gram: bool = False
     steps: int | None = None
@@ -73,7 +73,7 @@ def _run(recipe: Recipe, differentiable: bool, vgg: VGG, pairs: Any, alpha: Arra
             differentiable=differentiable,
         )
         image, *kept = map(image_at, (search.best, *search.kept))
-        return Transfer(image, search.losses[-1], search.status, search.count, search.losses, tuple(kept))
+        return Transfer(image, search.losses[-1], search.status, search.steps, search.losses, tuple(kept))
 
     return jax.lax.map(one, pairs, batch_size=min(parallel.batch_size(1, 400), len(pairs[0])))
 

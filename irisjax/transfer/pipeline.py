@@ -43,9 +43,6 @@ def stylize(
     side: int = CROP_SIDE,
 ) -> tuple[list[np.ndarray], Transfer]:
     """Each open eye's image with its iris restyled, and the optimiser's result on the crops."""
-    content, style = (
-        np.stack([iris_crop(e, side) for e in eyes]),
-        np.stack([style_crop(s, side) for s in styles]),
-    )
+    content, style = (np.stack([iris_crop(e, side) for e in eyes]), np.stack([style_crop(s, side) for s in styles]))
     result = _spread(steps, keep)((vgg, np.float32(alpha), np.float32(beta)), content, style)
     return [paste_crop(eye, crop) for eye, crop in zip(eyes, result.image, strict=True)], result

@@ -54,10 +54,7 @@ def recognise(tensors: Mapping[str, np.ndarray], origin: str) -> Model:
     blocks = sum(name.endswith("_depthwise_conv.weight") for name in tensors)
     for variant in range(len(efficientnet.SCALES)):
         last = tensors.get(f"encoder._blocks.{blocks - 1}._bn2.weight", ())
-        if (efficientnet.block_count(variant), efficientnet.scaled_width(320, variant)) == (
-            blocks,
-            len(last),
-        ):
+        if (efficientnet.block_count(variant), efficientnet.scaled_width(320, variant)) == (blocks, len(last)):
             return store.abstract(efficientnet.EfficientUNet, variant=variant)
     raise InputError(f"{origin}: not VGG16, VGG19, ResNet50, RITnet or an EfficientNet U-Net")
 

@@ -44,13 +44,9 @@ def abstract(kind: type[M], **config: Any) -> M:
 
 def fill(model: M, arrays: Mapping[str, np.ndarray]) -> M:
     """Put each array in its place."""
-    for path, leaf in nnx.to_flat_state(nnx.state(model)):
-        *parents, name = path
-        owner: Any = model
-        for parent in parents:
-            owner = owner[parent] if isinstance(owner, nnx.List | nnx.Dict) else getattr(owner, str(parent))
-        array = jax.device_put(np.asarray(arrays[".".join(map(str, path))], leaf.get_value().dtype))
-        getattr(owner, str(name)).set_value(array)
+    for path, node in nnx.iter_graph(model):
+        if isinstance(node, nnx.Variable):
+            node.set_value(jax.device_put(np.asarray(arrays[".".join(map(str, path))], node.get_value().dtype)))
     return model
 
 

@@ -36,7 +36,7 @@ def test_the_solver_survives_nan_and_negative_curvature_and_reports_a_stall():
     hilly = solve(lambda x: 2 + jnp.cos(x[0] + 0.1), jnp.zeros(1), steps=40)
     assert walled.best[0] == pytest.approx(1, abs=0.01) and hilly.losses[-1] == pytest.approx(1, abs=1e-3)
     misled = minimise(lambda x: (1 + x @ x, x + 1), jnp.zeros(2), jnp.float32(1), steps=50, tolerance=0.2)
-    assert misled.status == Status.STALLED and misled.count < 50
+    assert misled.status == Status.STALLED and misled.steps < 50
 
 
 def test_the_result_has_the_loss_that_it_reports_and_ignores_its_batch(vgg):
@@ -69,8 +69,8 @@ def test_layers_gram_noise_and_kept_steps(vgg):
     }
     result = irisjax.style_transfer(vgg, CROPS[0], CROPS[1], beta=1, steps=12, keep=(3, 12), **options)
     for image, loss in zip(result.kept, result.losses[np.array([3, 12])], strict=True):
-        assert loss == pytest.approx(
-            2 * irisjax.gram_loss(*(vgg(x, ["relu2_1"])["relu2_1"] for x in (image, CROPS[1]))), rel=2e-3
+        np.testing.assert_allclose(
+            loss, 2 * irisjax.gram_loss(*(vgg(x, ["relu2_1"])["relu2_1"] for x in (image, CROPS[1]))), rtol=2e-3
         )
     assert (result.status, result.steps) == (Status.STEP_LIMIT, 12) and result.loss < result.losses[3]
     with pytest.raises(irisjax.InputError, match="no layer relu9"):
@@ -83,7 +83,7 @@ def test_style_transfer_differentiates_under_jit_and_vmap(vgg):
         return irisjax.style_transfer(vgg, CROPS[0], CROPS[1] * gain, steps=3, **options).image.mean()
 
     values, slopes = jax.jit(jax.vmap(jax.value_and_grad(brightness)))(jnp.array([1.19, 1.2, 1.21]))
-    assert slopes[1] == pytest.approx((values[2] - values[0]) / 0.02, rel=0.1) and slopes[1] > 0.05
+    assert float(slopes[1]) == pytest.approx(float(values[2] - values[0]) / 0.02, rel=0.1) and slopes[1] > 0.05
 
 
 def test_stylize_changes_the_iris_alone_and_carries_on_past_bad_files(cli, backbone, tmp_path):
