@@ -12,6 +12,7 @@ from irisjax.geometry import SKIN, Eye
 from irisjax.models.layers import adaptive_average
 from irisjax.models.resnet import ResNet50
 
+STRAY = 0.05  # the share of the opening beyond each extreme, since its very tips are uncertain
 STEEP = (255 * np.linspace(0, 1, 256) ** 4).astype(np.uint8)
 
 
@@ -21,10 +22,12 @@ def landmarks(eye: Eye) -> np.ndarray:
     The pupil's and the limbus's ellipse; the opening's left, right, top and bottom; its width,
     height and their ratio; and the pupil's offset from its centre over width and height.
     """
-    left, top, width, height = cv2.boundingRect((eye.labels != SKIN).view(np.uint8))
-    pupil = eye.shape.pupil
+    opening, pupil = (eye.labels != SKIN).view(np.uint8), eye.shape.pupil
+    counts = (cv2.reduce(opening, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).cumsum() for axis in (0, 1))
+    (left, right), (top, bottom) = (np.interp([STRAY, 1 - STRAY], c / c[-1], np.arange(len(c)) + 0.5) for c in counts)
+    width, height = right - left, bottom - top
     offset = (pupil[0] - left) / width - 0.5, (pupil[1] - top) / height - 0.5
-    box = left, left + width - 1, top, top + height - 1, width, height, height / width
+    box = left, right, top, bottom, width, height, height / width
     return np.array([*pupil, *eye.shape.limbus, *box, *offset], np.float32)
 
 

@@ -41,8 +41,9 @@ def _rates(scores: np.ndarray, classes: np.ndarray, donors: np.ndarray | None) -
     rows = np.isfinite(scores[np.arange(len(classes)), classes])
     rates: dict[str, Any] = dict(identification(scores[rows], classes[rows]))
     if donors is not None:
-        own = np.arange(scores.shape[1]) == classes[:, None]
-        threshold = np.quantile(scores[~own & np.isfinite(scores)], 0.99)
+        everyone = np.arange(scores.shape[1])
+        strangers = scores[(everyone != classes[:, None]) & (everyone != donors[:, None]) & np.isfinite(scores)]
+        threshold = np.quantile(strangers, 0.99) if strangers.size else np.inf
         rates["donor_first"] = float(first_place(scores, donors)[rows].mean())
         rates["donor_accepted"] = float((scores[np.arange(len(donors)), donors] > threshold)[rows].mean())
     return rates

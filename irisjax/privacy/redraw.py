@@ -5,12 +5,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.geometry import Frame, Outline, ellipse_points, ellipse_through, fit_lids
+from irisjax.geometry import Frame, Lids, Outline, ellipse_points, ellipse_through, fit_lids
 from irisjax.privacy.sketch import Sketch
 from irisjax.synth.painter import Tones, paint
 from irisjax.synth.textures import Look, look
 
-LID_WIDTH = 0.15  # a sharp lid across the pupil would join its outline and mislead ellipse fits
+CORNER_REACH = 1.03  # segmenters stop short of an opening's tips, in the drawing as in the source
+RATIOS = (0.82, 1.0, 0.45, 0.01), (1.1, 1.2, 0.75, 0.1)  # least and greatest of each tone over the exposure
+LID_SOFTNESS = 0.13  # a sharp lid across the pupil would join its outline and mislead ellipse fits
 
 
 class Scene(NamedTuple):
@@ -34,12 +36,12 @@ class Stager:
     """Turns one eye's sketches, in order, into scenes of the synthetic person `seed`.
 
     The pupil and glints pass as measured. Lids, limbus and brightness are steadied against
-    flicker. With `disguise`, brightness takes a random offset, since it links recordings.
+    flicker. With `disguise`, only the exposure is kept of the brightness, which links recordings.
     """
 
     def __init__(self, seed: int, disguise: bool) -> None:
-        self.seed, self.rng = seed, np.random.default_rng([9, seed])
-        self.gains = np.exp(self.rng.uniform(-0.12, 0.12, 4) * disguise)
+        self.seed, self.rng, self.disguise = seed, np.random.default_rng([9, seed]), disguise
+        self.ratios = self.rng.uniform(*RATIOS)
         self.face: Frame | None = None
         self.lids: np.ndarray | None = None
         self.rim: np.ndarray | None = None  # the limbus, from the pupil's centre
@@ -70,8 +72,11 @@ class Stager:
             self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
             levels = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
-            outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
-        skin, sclera, iris, dark = (levels * self.gains).tolist()
+            limbus = ellipse_through(self.rim + pupil[:2])
+            frame = lids.frame._replace(scale=lids.frame.scale * CORNER_REACH)
+            lids = Lids(frame, lids.upper / CORNER_REACH, lids.lower / CORNER_REACH)
+            outline = Outline(pupil, limbus, lids, _apart(glints))
+        skin, sclera, iris, dark = (levels[:2].mean() * self.ratios if self.disguise else levels).tolist()
         iris = max(iris, 0.22)  # so that the pupil stands out, on any camera
         tones = Tones(
             skin,
@@ -79,7 +84,7 @@ class Stager:
             iris,
             min(dark, 0.2 * iris),
             sketch.tones.glint * (1.25 if sketch.tones.glint > 0.9 else 1),
-            lid_width=LID_WIDTH,
+            lid_softness=LID_SOFTNESS,
         )
         return Scene(sketch.shape, outline, tones, look(self.seed, face.scale, tidy=True), face)
 

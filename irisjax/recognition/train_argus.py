@@ -71,8 +71,10 @@ def loss(config: ArgusTraining, model: Argus, batch: dict[str, Array], keys: Arr
     anchors, positives, turned = codes.swapaxes(0, 1)
     everyone, names = jax.lax.all_gather((positives, batch["identity"]), parallel.AXIS, tiled=True)
     positive = jax.vmap(match_iris)(anchors, positives)[0]
-    negative = jnp.where(batch["identity"][:, None] == names, -1, match_iris(anchors, everyone)[0]).max(1)
-    triplet = triplet_loss(positive, negative, config.margin).mean()
+    negatives = jnp.where(batch["identity"][:, None] == names, -1, match_iris(anchors, everyone)[0])
+    hinges = triplet_loss(positive[:, None], negatives, config.margin)
+    # Mining the hardest negative alone collapses the published head's codes to one point.
+    triplet = hinges.mean() if model.published else hinges.max(1).mean()
     shifts = jnp.round(batch["turn"] * codes.shape[-2] / COLUMNS).astype(int)
     phase = 1 - (jax.vmap(partial(jnp.roll, axis=0))(anchors, shifts) * turned).sum((1, 2)).mean()
     # Each image's variance should explain its part of the pair's distance.

@@ -112,9 +112,11 @@ def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
     frame = Frame(*centre, float(angle), max(float(u[right] - u[left]) / 2, 1))
     below = (np.arange(len(u)) - left) % len(u) < (right - left) % len(u)  # contours run anticlockwise
 
+    corners = points[[i for i in (left, right) if not cut[i]]]  # both lids must meet there
+
     def lid(side: np.ndarray, outwards: float) -> np.ndarray:
         if np.count_nonzero(side & ~cut) >= 8:
-            return points[side & ~cut]
+            return np.vstack([points[side & ~cut], *[corners] * 8])
         return np.array(frame.to_image(_STEPS, 0 * _STEPS + outwards * (np.ptp(v) / frame.scale * 0.6))).T
 
     return fit_lids(frame, lid(~below, -1), lid(below, 1))

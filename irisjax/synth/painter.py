@@ -17,7 +17,7 @@ COARSE = 4  # smooth fields are computed on every fourth pixel
 
 
 class Tones(NamedTuple):
-    """Brightness of each part in [0, 1], and how wide the limbus's and lids' edges are in iris radii."""
+    """Brightness of each part in [0, 1], and in iris radii the blur of the limbus and of lids across the pupil."""
 
     skin: float
     sclera: float
@@ -25,7 +25,7 @@ class Tones(NamedTuple):
     pupil: float
     glint: float = 1.0
     limbus_width: float = 0.08
-    lid_width: float = 0.03
+    lid_softness: float = 0.0
 
 
 def _sample(texture: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -90,7 +90,10 @@ def paint(
     paint_iris(canvas, outline, tones, look, torsion)
     skin = _laid(look.skin, face, textures.SKIN_DENSITY, shape) * tones.skin
     depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
-    _mix(canvas, skin, 0.5 - depth / max(1.0, tones.lid_width * scale))
+    softness: np.ndarray | float = max(1.0, 0.03 * scale)
+    if tones.lid_softness:
+        softness = fine(softness + tones.lid_softness * scale * np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1))
+    _mix(canvas, skin, 0.5 - depth / softness)
 
     (half_width, half_height), density = textures.LID_REACH, textures.LID_DENSITY
     column = fine((along + half_width) * density)

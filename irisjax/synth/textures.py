@@ -100,8 +100,8 @@ def lid_textures(rng: np.random.Generator, upper: bool, tidy: bool = False) -> n
         sign = np.where(uniform(size=count) < share, -1, 1)
         curves = hairs(roots, lengths * np.where(sign < 0, 0.7, 1), sign * (lean - np.pi / 2), sign * curls)
         lashes = (strokes(shape, curves) + strokes(shape, curves[:, :4], thickness)) * 0.6
-        texture = np.maximum(gain, 0.1) * (1 - darkness * np.minimum(lashes, 1))
-        textures.append(1 + (texture - 1) * min(0.42 / (1 - texture.min()), 1) if tidy else texture)
+        texture = gain * (1 - min(darkness, 0.4 if tidy else 1) * np.minimum(lashes, 1))
+        textures.append(np.maximum(texture, 0.55 if tidy else 0.01))
     return np.stack(textures).astype(np.float32)
 
 

@@ -15,7 +15,7 @@ def test_there_are_19_landmarks():
     eye = person(0, 0, "headset")
     rows, columns = np.nonzero(eye.labels)
     assert landmarks(eye).shape == (19,)
-    assert landmarks(eye)[10:14].tolist() == [columns.min(), columns.max(), rows.min(), rows.max()]
+    np.testing.assert_allclose(landmarks(eye)[10:14], np.quantile([columns, rows], [0.05, 0.95], 1).T.ravel(), atol=1)
 
 
 def test_the_shipped_model_reads_unseen_people(segmenter):
