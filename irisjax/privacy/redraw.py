@@ -5,13 +5,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.geometry import Frame, Lids, Outline, ellipse_points, ellipse_through, fit_lids
+from irisjax.geometry import Frame, Outline, ellipse_points, ellipse_through, fit_lids
 from irisjax.privacy.sketch import Sketch
 from irisjax.synth.painter import Tones, paint
 from irisjax.synth.textures import Look, look
 
-CORNER_REACH = 1.03  # segmenters stop short of an opening's tips, in the drawing as in the source
-RATIOS = (0.82, 1.0, 0.45, 0.01), (1.1, 1.2, 0.75, 0.1)  # least and greatest of each tone over the exposure
+RATIOS = (0.85, 0.95, 0.45, 0.01), (1.15, 1.15, 0.7, 0.1)  # least and greatest of each tone over the exposure
 LID_SOFTNESS = 0.13  # a sharp lid across the pupil would join its outline and mislead ellipse fits
 
 
@@ -72,10 +71,7 @@ class Stager:
             self.rim = _steadied(self.rim, ellipse_points(limbus, 12) - pupil[:2], 0.04 * radius)
             levels = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
-            limbus = ellipse_through(self.rim + pupil[:2])
-            frame = lids.frame._replace(scale=lids.frame.scale * CORNER_REACH)
-            lids = Lids(frame, lids.upper / CORNER_REACH, lids.lower / CORNER_REACH)
-            outline = Outline(pupil, limbus, lids, _apart(glints))
+            outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
         skin, sclera, iris, dark = (levels[:2].mean() * self.ratios if self.disguise else levels).tolist()
         iris = max(iris, 0.22)  # so that the pupil stands out, on any camera
         tones = Tones(
