@@ -80,6 +80,6 @@ class Experiment:
     def finish(self, results: dict[str, Any], picture: str) -> None:
         device = jax.devices()[0].device_kind
         hardware = f"{jax.device_count()} x {device}, {platform.machine()}, {os.cpu_count()} cores"
-        write_json(self.out / "results.json", {"format": 1, "config": self.config, "hardware": hardware, **results})
         if parallel.is_leader():
+            write_json(self.out / "results.json", {"format": 1, "config": self.config, "hardware": hardware, **results})
             print(f"Open {self.out / picture}")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from experiments.bench import Bench, BenchOptions
 from experiments.common import Experiment
+from irisjax import parallel
 from irisjax.cli import run
 from irisjax.data.files import write_csv, write_text
 from irisjax.privacy.evaluation import Evaluation, Treatment, untouched
@@ -42,6 +43,8 @@ def main(options: BenchOptions, grid: Literal["reduced", "full"] | None = None, 
         bench.report(name, treatment, name != "original" and needs_donor(name)) for name, treatment in rows.items()
     ]
 
+    if not parallel.is_leader():
+        return
     table = list(map(table_row, reports))
     write_csv(exp.out / "table.csv", list(table[0]), table)
     brief = [{k: v for k, v in row.items() if ": " not in k} for row in table]

@@ -3,7 +3,6 @@
 python -m experiments.style_transfer     about 40 s on two cores; every iris code still matches
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from irisjax import parallel
 from irisjax.cli import run
 from irisjax.cli.options import Inputs, Masks, Style, at_least
 from irisjax.data.datasets import by_identity, records_of
-from irisjax.data.images import write_image
+from irisjax.data.files import read_json, remembered
+from irisjax.data.images import read_image, write_image
 from irisjax.errors import InputError
 from irisjax.privacy.attacks import similarity
 from irisjax.privacy.observe import CLASSES, Observer, joined
@@ -66,17 +66,24 @@ def main(
         raise InputError("this needs an open eye and, as its donor, another person's or a --style")
     donors = [eyes[rng.integers(len(eyes))] for eyes in others]
 
-    eyes, images, rows = [eye for _, eye in probes], list[np.ndarray](), list[dict[str, Any]]()
-    parts = list(parallel.chunks(range(len(eyes)), pipeline.batch()))
-    for part in tracked(parts, "style transfer", len(parts)):
+    eyes = [eye for _, eye in probes]
+    paths = [exp.out / "stylised" / f"{record.name.removesuffix('.png')}.png" for record, _ in probes]
+
+    def restyle(part: list[int]) -> list[dict[str, Any]]:
         pair = [eyes[i] for i in part], [donors[i] for i in part]
         done, result = pipeline.stylize(exp.vgg, *pair, beta=beta, steps=steps or exp.pick(None, 200), side=exp.side)
-        images += done
-        for i, image, status, taken, losses in zip(part, done, result.status, result.steps, result.losses, strict=True):
-            write_image(exp.out / "stylised" / Path(probes[i][0].name).with_suffix(".png"), image)
-            rows.append(
-                {"image": probes[i][0].name, "status": Status(status).name.lower(), "losses": losses[: taken + 1]}
-            )
+        for i, image in zip(part, done, strict=True):
+            write_image(paths[i], image)
+        return [
+            {"image": probes[i][0].name, "status": Status(status).name.lower(), "losses": losses[: taken + 1]}
+            for i, status, taken, losses in zip(part, result.status, result.steps, result.losses, strict=True)
+        ]
+
+    parts = {exp.out / "work" / f"{p[0]}-{p[-1]}.json": p for p in parallel.chunks(range(len(eyes)), pipeline.batch())}
+    for path in tracked(mine := list(parallel.my_share(parts)), "style transfer", len(mine)):
+        remembered(path, restyle, parts[path])
+    parallel.sum_over_hosts()
+    rows, images = [row for path in parts for row in read_json(path)], list(map(read_image, paths))
     draw_sheet(exp.out / "sheet.png", exp.title("Table 1"), eyes[:SHOWN], donors[:SHOWN], images[:SHOWN])
     curves = {row["image"]: (range(len(row["losses"])), row["losses"]) for row in rows[:8]}
     line_plots(exp.out / "losses.png", exp.title("Style transfer"), "evaluations", {"loss": curves}, yscale="log")

@@ -71,7 +71,8 @@ def main(options: BenchOptions) -> None:
         f"## {exp.title(title)}\n\n" + markdown([{"": when, **row(r)} for when, r in reports.items()])
         for title, row in tables.items()
     )
-    write_text(exp.out / "tables.md", "\n".join(text))
+    if parallel.is_leader():
+        write_text(exp.out / "tables.md", "\n".join(text))
     exp.finish({"betas": betas, "epochs": counts, "figure7": maps, **reports}, "figure7.png")
 
 

@@ -97,6 +97,7 @@ def join_hosts() -> None:
         )
     else:
         jax.distributed.initialize()
+    sum_over_hosts()  # connections time out unless they are made while all hosts are at the same point
 
 
 def is_leader() -> bool:
@@ -108,7 +109,7 @@ def my_share(items: Iterable[T]) -> Iterator[T]:
 
 
 def sum_over_hosts(count: int = 0) -> int:
-    """Waits for every host, for as long as it takes."""
+    """Waits for every host."""
     if jax.process_count() == 1:
         return count
     from jax.experimental import multihost_utils

@@ -20,7 +20,7 @@ import jax
 import numpy as np
 
 from irisjax import parallel
-from irisjax.data.files import IMAGES, PARTIAL, VIDEOS, Source, claim, find, to_json, whole, write_csv
+from irisjax.data.files import IMAGES, PARTIAL, VIDEOS, Source, claim, find, stamp, to_json, whole, write_csv
 from irisjax.data.images import mask_path, read_image, read_mask, write_image
 from irisjax.data.video import Stamp, read_video, video_writer
 from irisjax.errors import InputError
@@ -115,8 +115,7 @@ class Run:
 
     def _version(self, source: Source) -> str:
         """Changes when the file or its mask does."""
-        files = [source.path, *([mask_path(self.masks, source.relative)] if self.masks else [])]
-        return hashlib.sha256(str([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode()).hexdigest()
+        return stamp([source.path, *([mask_path(self.masks, source.relative)] if self.masks else [])])
 
     def _rows(self, source: Source) -> Iterator[dict[str, Any]]:
         """The rows of a finished file; none if it has changed or an output is gone."""
@@ -140,7 +139,7 @@ class Run:
                 if not source.is_video:
                     items.append(self._read(source))
                 elif self.videos and not self.masks:
-                    frames, again = tee(Item(source, image, None, stamp) for image, stamp in read_video(source.path))
+                    frames, again = tee(Item(source, image, None, when) for image, when in read_video(source.path))
                     self._write(source, zip(self.task(frames), again, strict=True))
                 else:
                     raise InputError(f"{source.path}: a video, where images are needed")

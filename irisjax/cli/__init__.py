@@ -27,6 +27,7 @@ COMMANDS = {
     "train gaze": ("train", "gaze", "Train a gaze estimator for one camera set-up."),
     "convert": ("make", "convert", "Turn published PyTorch weights into a checkpoint."),
 }
+ONE_HOST = ("audit", "match", "enroll", "synth", "convert")
 HELP = "\n".join(
     [
         "usage: irisjax COMMAND [--help] ...\n",
@@ -75,6 +76,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     words = list(sys.argv[1:] if arguments is None else arguments)
     for length in (1, 2):
         if (name := " ".join(words[:length])) in COMMANDS:
+            if "--distributed" in words and name in ONE_HOST:
+                print(f"irisjax: {name} runs on one host; leave out --distributed", file=sys.stderr)
+                sys.exit(2)
             module, function, _ = COMMANDS[name]
             run(getattr(importlib.import_module(f"irisjax.cli.{module}"), function), words[length:], f"irisjax {name}")
     if words == ["--version"]:

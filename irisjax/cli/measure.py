@@ -76,7 +76,7 @@ def gaze(
                     continue
                 rows = table_rows(eyes)
                 for row, (x, y, z) in zip(rows, directions, strict=False):
-                    row["blink"] = int(row["status"] == "closed")
+                    row |= {"file": item.source.name, "blink": int(row["status"] == "closed")}
                     if np.isfinite(x):
                         yaw, pitch = np.degrees([np.arctan2(x, z), np.arcsin(y)])
                         row |= {k: round(float(v), 5) for k, v in zip(columns[-5:], (x, y, z, yaw, pitch), strict=True)}

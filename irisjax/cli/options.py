@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -34,13 +33,6 @@ def at_least(least: float, **options: float | None) -> None:
     for name, value in options.items():
         if value is not None and not (least <= value < math.inf):
             raise InputError(f"--{name.replace('_', '-')} must be a number from {least:g} up, not {value}")
-
-
-def stamp(paths: Iterable[Path]) -> str:
-    """Changes when the files do, and names none of them."""
-    return hashlib.sha256(str([(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in paths]).encode()).hexdigest()[
-        :16
-    ]
 
 
 def work_folder(table: Path, inputs: Iterable[Path]) -> Path:

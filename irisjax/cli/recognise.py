@@ -121,13 +121,13 @@ def identify(
         load_segmenter(segmenter),
     )
     (templates, names), failed = _enrolled(gallery, model, finder)
-    least = model.threshold if threshold is None else threshold
+    least = model.threshold_among(int(templates.usable.sum())) if threshold is None else threshold
 
     def task(stream: Iterator[Item]) -> Iterator[Result]:
         items = list(stream)
         scores, turns = model.compare(model.encode(finder([item.image for item in items])), templates)
         for item, score, turn in zip(items, scores, turns, strict=True):
-            row, best = {"probe": item.source.relative.as_posix(), "decision": "unusable"}, score.argmax()
+            row, best = {"probe": item.source.name, "decision": "unusable"}, score.argmax()
             if np.isfinite(score[best]):
                 row |= {"identity": str(names[best]), "score": round(score[best].item(), 4)}
                 row["decision"] = "match" if score[best] >= least else "no match"

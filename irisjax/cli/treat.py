@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from irisjax import parallel
-from irisjax.cli.options import Backbone, Inputs, Masks, Out, SegmenterName, Style, at_least, require, stamp
-from irisjax.data.files import claim
+from irisjax.cli.options import Backbone, Inputs, Masks, Out, SegmenterName, Style, at_least, require
+from irisjax.data.files import claim, stamp
 from irisjax.errors import InputError
 from irisjax.geometry import Eye
 from irisjax.reports.progress import say

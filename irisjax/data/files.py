@@ -1,6 +1,7 @@
 """Finding inputs, and writing outputs whole or not at all."""
 
 import csv
+import hashlib
 import json
 import os
 import shutil
@@ -24,6 +25,11 @@ class Source(NamedTuple):
     path: Path
     relative: Path  # below its input folder
     target: Path  # below the output folder; no two sources share one
+
+    @property
+    def name(self) -> str:
+        """For tables: the target's folders, and the file's own name."""
+        return self.target.with_name(self.path.name).as_posix()
 
     @property
     def is_video(self) -> bool:
@@ -82,6 +88,11 @@ def find(inputs: Sequence[Path], suffixes: Collection[str] | None = IMAGES) -> I
         prefix = homes[path].relative_to(root) if root else Path()
         found = walk(path, suffixes) if path.is_dir() else [Source(path, Path(path.name), Path(targets[path]))]
         yield from (source._replace(target=prefix / source.target) for source in found)
+
+
+def stamp(paths: Iterable[Path]) -> str:
+    """Changes when the files do, and names none of them."""
+    return hashlib.sha256(str([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, paths)]).encode()).hexdigest()[:32]
 
 
 @contextmanager

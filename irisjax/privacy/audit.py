@@ -1,12 +1,12 @@
 """Checks anyone's anonymised images or videos against their originals."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
@@ -15,7 +15,7 @@ import numpy as np
 
 from irisjax import parallel
 from irisjax.data.datasets import Record, identity_of
-from irisjax.data.files import IMAGES, VIDEOS, Source, claim, find, read_json, write_json
+from irisjax.data.files import IMAGES, VIDEOS, Source, claim, find, read_json, stamp, write_json
 from irisjax.data.images import read_image
 from irisjax.data.video import read_video
 from irisjax.errors import InputError
@@ -108,18 +108,17 @@ def _is_leak(attack: dict[str, Any]) -> bool:
     return enough and (attack["rank1_interval"][0] > 1.5 * attack["chance"] + 0.03 or attack["eer_interval"][1] < 0.35)
 
 
-def _identification(views: Sequence[tuple[str, str, Any]], settings: Settings, out: Path) -> dict[str, Any]:
-    """The benchmark's evaluation of (identity, person, reader of the pair). Its templates are not kept."""
+def _identification(views: Sequence[tuple[str, str, Any]], settings: Settings, work: Path) -> dict[str, Any]:
+    """The benchmark's evaluation of (identity, person, reader of the pair)."""
     records = [
         Record(str(i), *view[:2], partial(lambda read: (read()[0], None), view[2])) for i, view in enumerate(views)
     ]
-    with TemporaryDirectory(prefix=".work-", dir=out) as folder:
-        evaluation = Evaluation(records, Path(folder), settings, beyond_iris=True)
+    evaluation = Evaluation(records, work, settings, beyond_iris=True)
 
-        def treated(numbers: list[int], eyes: list[Eye]) -> tuple[list[np.ndarray], float]:
-            return [views[int(evaluation.records[n].name)][2]()[1] for n in numbers], 0.0
+    def treated(numbers: list[int], eyes: list[Eye]) -> tuple[list[np.ndarray], float]:
+        return [views[int(evaluation.records[n].name)][2]()[1] for n in numbers], 0.0
 
-        report = evaluation.report("anonymized", treated)
+    report = evaluation.report("anonymized", treated)
     return {key: value for key, value in report.items() if key not in ("name", "closed_set", "seconds_per_image")}
 
 
@@ -149,7 +148,9 @@ def audit(
                 views.append((identity, person, partial(lambda s, t: next(_pictures(s, t)), source, treated)))
     if not views:
         raise InputError(f"{original}: no open eye was found, so there is nothing to check")
-    evaluation = _identification(views, settings, out)
+    version = stamp(path for source, treated in pairs for path in (source.path, treated))
+    evaluation = _identification(views, settings, out / ".work" / version)
+    shutil.rmtree(out / ".work")  # it lets a killed audit resume, but holds templates
     for attack in evaluation["attacks"]:
         attack["better_than_chance"] = _is_leak(attack)
     leaks = [a for a in evaluation["attacks"] if a["matcher"] in TEXTURE and a["better_than_chance"]]

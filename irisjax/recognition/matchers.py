@@ -24,6 +24,7 @@ from irisjax.weights import published, store
 Name = Literal["iriscode", "argus", "style", "cnn"]
 MIN_QUALITY, MIN_RADIUS = 0.2, 24
 MIN_REFERENCE = 16  # smaller galleries are standardised by rendered eyes
+FEATURE_THRESHOLDS = {"style": (0.96, 0.72), "cnn": (0.42, 0.26)}  # for smaller and larger galleries
 
 
 class Templates(NamedTuple):
@@ -91,6 +92,10 @@ class Matcher(ABC):
     def similarity(self, probes: np.ndarray, gallery: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Scores of codes, and the turn from probe to gallery in degrees if the matcher finds one."""
 
+    def threshold_among(self, count: int) -> float:
+        """The threshold for a gallery of that many images."""
+        return self.threshold
+
     def encode(self, eyes: Sequence[Eye]) -> Templates:
         usable = np.array([problem is None for problem in problems(eyes)])
         good = self.codes([eye for eye, ok in zip(eyes, usable, strict=True) if ok] or [portrait(0)])
@@ -153,10 +158,13 @@ class FeatureMatcher(Matcher):
     def __init__(self, kind: Kind, backbone: str | None = None, side: int = CROP_SIDE) -> None:
         self.name, self.vgg, self.side = kind, published.load_vgg(backbone), side
         self.version = f"{kind} {side} {published.identify(self.vgg)}"
-        self.threshold = {"style": 0.95, "cnn": 0.85}[kind]
+        self.threshold = self.threshold_among(1)
 
     def codes(self, eyes: Sequence[Eye]) -> np.ndarray:
         return vgg_features(self.vgg, [iris_crop(eye, self.side) for eye in eyes], self.name == "cnn")[self.name]
+
+    def threshold_among(self, count: int) -> float:
+        return FEATURE_THRESHOLDS[self.name][count >= MIN_REFERENCE]
 
     @cached_property
     def _rendered(self) -> np.ndarray:

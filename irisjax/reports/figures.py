@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from irisjax import parallel
 from irisjax.data.files import whole
 
 Curves = Mapping[str, Sequence[Any]]  # x and y, by name
@@ -19,8 +20,9 @@ def figure(path: Path, title: str, rows: int, columns: int, cell: tuple[float, f
     sheet = Figure(figsize=(cell[0] * columns, cell[1] * rows + 0.4), layout="constrained")
     yield sheet.subplots(rows, columns, squeeze=False)
     sheet.suptitle(title, fontsize=10, wrap=True, parse_math=False)
-    with whole(path) as draft:
-        sheet.savefig(draft, dpi=110, metadata={"Software": None})
+    if parallel.is_leader():
+        with whole(path) as draft:
+            sheet.savefig(draft, dpi=110, metadata={"Software": None})
 
 
 def line_plots(path: Path, title: str, x_label: str, panels: Mapping[str, Curves], **settings: Any) -> None:
