@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cv2
 import jax
@@ -12,6 +13,7 @@ from sklearn.metrics import roc_curve
 
 import irisjax
 from irisjax.recognition import iriscode, scores
+from irisjax.recognition.gallery import load_gallery
 from irisjax.recognition.matchers import strips_of
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, render
@@ -134,3 +136,11 @@ def test_training_argus_lowers_its_loss(cli, people, tmp_path):
     losses = [json.loads(line)["triplet"] for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     assert np.mean(losses[-4:]) < np.mean(losses[:4])
     assert irisjax.load_matcher(tmp_path).version != irisjax.load_matcher("argus").version
+
+
+def test_templates_of_format_1_still_match():
+    """The file holds `irisjax enroll`'s templates of the first two people of `irisjax synth`."""
+    matcher = irisjax.load_matcher()
+    gallery = load_gallery(Path(__file__).with_name("gallery-format-1.npz"), matcher)
+    scores = matcher.compare(matcher.encode([person(0, 5), person(1, 5)]), gallery.templates)[0]
+    assert gallery.identities.tolist() == ["0000", "0001"] and ((scores > matcher.threshold) == np.eye(2)).all()
