@@ -14,11 +14,13 @@ from irisjax.recognition.scores import identification
 from irisjax.reports.tables import markdown
 
 
-def main(out: Path, data: str = "rendered", retrain_steps: int = 60, open_iris_python: Path | None = None) -> None:
-    """`out` keeps templates of `data`, so it is as sensitive as the data."""
+def main(
+    out: Path, data: str = "rendered", retrain_steps: int = 60, side: int = 128, open_iris_python: Path | None = None
+) -> None:
+    """`out` keeps templates of `data`, so it is as sensitive as the data. VGG sees `side` pixels a side."""
     records = open_dataset(data)
-    claim(out, {"files": fingerprint(records), "retrain_steps": retrain_steps}, [Path(data)])
-    evaluation = Evaluation(records, out, Settings(retrain_steps=retrain_steps), beyond_iris=True)
+    claim(out, {"files": fingerprint(records), "retrain_steps": retrain_steps, "side": side}, [Path(data)])
+    evaluation = Evaluation(records, out, Settings(side=side, retrain_steps=retrain_steps), beyond_iris=True)
     print(f"{evaluation.left_out} of {len(records)} images have no confident open eye, so are blanked or drawn closed")
     methods = {"iris": redraw("iris"), "eye": redraw("eye")}
     treatments = {"original": untouched} | {

@@ -73,10 +73,10 @@ class Stager:
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
             outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
         skin, sclera, iris, dark = (levels[:2].mean() * self.ratios if self.disguise else levels).tolist()
-        iris = max(iris, 0.22)  # so that the pupil stands out, on any camera
+        skin, iris = min(skin, 0.75), min(max(iris, 0.22), 0.65)  # so that pupil and glints stand out
         tones = Tones(
             skin,
-            max(sclera, 1.3 * iris),
+            min(max(sclera, 1.3 * iris), 0.85),
             iris,
             min(dark, 0.2 * iris),
             sketch.tones.glint * (1.25 if sketch.tones.glint > 0.9 else 1),

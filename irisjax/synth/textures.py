@@ -112,11 +112,13 @@ def skin_texture(rng: np.random.Generator, tidy: bool = False) -> np.ndarray:
     u = np.linspace(-SKIN_REACH, SKIN_REACH, side, dtype=np.float32)
     grain = noise(rng, shape, 220, 220)
     relief = (
-        uniform(0.05, 0.2) * noise(rng, shape, 5, 5)
+        uniform(0.05, 0.08 if tidy else 0.2) * noise(rng, shape, 5, 5)
         + uniform(0.01, 0.05) * noise(rng, shape, 16, 16)
         + uniform(0, 0.04) * noise(rng, shape, 110, 20)
         + uniform(0.005, 0.04) * grain
-        + uniform(0, 0.9) * np.clip(grain - 0.8, 0, 1) * np.clip(noise(rng, shape, 10, 10) - 0.8, 0, 1)
+        + uniform(0, 0.15 if tidy else 0.9)
+        * np.clip(grain - 0.8, 0, 1)
+        * np.clip(noise(rng, shape, 10, 10) - 0.8, 0, 1)
         - uniform(0, 0.5) * bump(u, uniform(-3.2, 3.2), uniform(0.6, 1.5)) * bump(u[:, None], -0.5, 1.6)
     )
     count = rng.integers(150, 900)
@@ -138,7 +140,7 @@ def sclera_texture(rng: np.random.Generator) -> np.ndarray:
 class Look:
     """The textures of the person with this seed, smoothed for an iris of about `radius` pixels.
 
-    A `tidy` person has nothing that a tracker could take for a pupil: no deep crypts, no dark or hanging lashes.
+    A `tidy` person has nothing to mislead a tracker: no deep crypts, dark or hanging lashes, or shiny skin.
     """
 
     def __init__(self, seed: int, radius: float, tidy: bool) -> None:
