@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -37,6 +37,7 @@ def _from_disk(image: Path, mask: Path | None) -> tuple[np.ndarray, np.ndarray |
     return pixels, read_mask(mask, pixels.shape) if mask else None
 
 
+@lru_cache(128)  # an evaluation reads each picture many times
 def _drawn(person: int, shot: int, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
     eye = portrait(person, shot, setup)
     return eye.image, eye.labels

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 from jaxtyping import Array, Float
 
 from irisjax import parallel
@@ -28,17 +29,16 @@ TO_TILE = (
 FROM_TILE = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], "f")
 TO_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f") / 24
 
-Kernels = tuple[Float[Array, "36 C K"], Float[Array, "36 K C"]]
+Kernels = tuple[Float[Array, "36 C K"], Float[Array, "36 K C"] | None]
 
 
-def transformed(kernel: Float[Array, "3 3 C K"]) -> Kernels:
-    """The kernel and its adjoint, ready for `convolve`."""
-    both = np.kron(TO_KERNEL, TO_KERNEL)
-    forward, backward = (
-        jnp.matmul(both, k.reshape(9, -1)).reshape(36, *k.shape[2:])
-        for k in (kernel, kernel[::-1, ::-1].swapaxes(2, 3))
-    )
-    return forward, backward
+def transformed(kernel: Float[Array, "3 3 C K"], gradient: bool) -> Kernels:
+    """The kernel and, for a gradient, its adjoint, ready for `convolve`."""
+
+    def transform(k: Array) -> Array:
+        return jnp.matmul(np.kron(TO_KERNEL, TO_KERNEL), k.reshape(9, -1)).reshape(36, *k.shape[2:])
+
+    return transform(kernel), transform(kernel[::-1, ::-1].swapaxes(2, 3)) if gradient else None
 
 
 def _to_tile(lines: Sequence[Array]) -> Array:
@@ -64,20 +64,18 @@ def convolve(x: Float[Array, "H W C"], kernels: Kernels) -> Float[Array, "H W K"
 convolve.defvjp(lambda x, kernels: (_apply(x, kernels[0]), kernels[1]), lambda back, g: (_apply(g, back), None))
 
 
-def fastest_network(vgg: VGG, layers: Sequence[str]) -> Callable[[Array], dict[str, Array]]:
-    """`vgg(image, layers)` for one image: Winograd on a CPU, plain convolutions on accelerators."""
+def _network(names: Sequence[str], first: Any, later: list[Any], image: Array) -> dict[str, Array]:
+    x = jax.nn.relu(first(imagenet_input(image)))
+    maps = {names[0]: x}
+    for name, weights in zip(names[1:], later, strict=True):
+        x = maps[name] = jax.nn.relu(convolve(x, weights[0]) + weights[1]) if weights else patches(x).max((1, 3))
+    return maps
+
+
+def fastest_network(vgg: VGG, layers: Sequence[str], gradient: bool = True) -> Callable[[Array], dict[str, Array]]:
+    """`vgg(image, layers)` for one image: Winograd on a CPU, plain convolutions on accelerators. It is a pytree."""
     if not parallel.on_cpu():
-        return partial(vgg, layers=layers)
-    (first_name, first), *rest = vgg.steps(layers)
-    assert first is not None
-    later: list[Any] = [(name, c and (transformed(c.kernel[...]), c.bias)) for name, c in rest]
-
-    def network(image: Array) -> dict[str, Array]:
-        x = jax.nn.relu(first(imagenet_input(image)))
-        maps = {first_name: x}
-        for name, weights in later:
-            x = jax.nn.relu(convolve(x, weights[0]) + weights[1]) if weights else patches(x).max((1, 3))
-            maps[name] = x
-        return maps
-
-    return network
+        return Partial(partial(VGG.__call__, layers=layers), vgg)
+    names, (first, *rest) = zip(*vgg.steps(layers), strict=True)
+    later = [c and (transformed(c.kernel[...], gradient), c.bias[...]) for c in rest]
+    return Partial(partial(_network, names), first, later)

@@ -1,6 +1,7 @@
 """The style paper's two feature vectors, from one pass through VGG."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Literal
 
 import jax
@@ -14,26 +15,24 @@ from irisjax.models.winograd import fastest_network
 Kind = Literal["style", "cnn"]
 
 
-def _spread(deep: bool) -> parallel.Spread:
-    def features(vgg: VGG, crops: Array) -> dict[str, Array]:
-        network = fastest_network(vgg, [*STYLE_LAYERS, *["pool5"] * deep])
-
-        def one(crop: Array) -> dict[str, Array]:
-            maps = network(crop)
-            style = {"style": pooled_stats([maps[layer] for layer in STYLE_LAYERS])}
-            return style | ({"cnn": flat_pool5(maps["pool5"])} if deep else {})
-
-        return jax.lax.map(one, crops, batch_size=1 if parallel.on_cpu() else len(crops))
-
-    return parallel.Spread(features, cpu=8, megabytes=100)
+@lru_cache(2)
+def _network(vgg: VGG, cnn: bool) -> Callable[[Array], dict[str, Array]]:
+    """Kept, since preparing its kernels takes as long as several images."""
+    return jax.jit(partial(fastest_network, layers=[*STYLE_LAYERS, *["pool5"] * cnn], gradient=False))(vgg)
 
 
-_SPREADS = {deep: _spread(deep) for deep in (False, True)}
+def _features(network: Callable[[Array], dict[str, Array]], crop: Array) -> dict[str, Array]:
+    maps = network(crop)
+    style = {"style": pooled_stats([maps[layer] for layer in STYLE_LAYERS])}
+    return style | ({"cnn": flat_pool5(maps["pool5"])} if "pool5" in maps else {})
+
+
+_FEATURES = parallel.Spread(jax.vmap(_features, (None, 0)), cpu=4, megabytes=100)
 
 
 def vgg_features(vgg: VGG, crops: Sequence[np.ndarray], cnn: bool = True) -> dict[str, np.ndarray]:
     """`style` and, unless declined, `cnn` features of equally large float images."""
-    return _SPREADS[cnn](vgg, np.stack(crops))
+    return _FEATURES(_network(vgg, cnn), np.stack(crops))
 
 
 def standardised_cosine(probes: np.ndarray, gallery: np.ndarray, reference: np.ndarray) -> np.ndarray:
