@@ -39,7 +39,7 @@ class Options:
     """Of training the heads."""
     people: int = 20
     """How many rendered people."""
-    shots: int = 5
+    shots: int = 4
     """Pictures of each rendered person."""
     seed: int = 42
 

@@ -21,8 +21,8 @@ LAYERS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
 
 def main(options: Options, style: Style = None, steps: int | None = None) -> None:
     """Draw Figures 1 and 3 of the style paper."""
-    exp = Experiment("reconstructions", options, side=160, style=style, steps=steps)
-    steps = steps or exp.pick(60, 200)
+    exp = Experiment("reconstructions", options, side=112, style=style, steps=steps)
+    steps = steps or exp.pick(50, 200)
     first, last = eyes_of([exp.records[0], exp.records[-1]], exp.segmenter)
     y, x = np.mgrid[:224, :224]
     stripes = 127 + 100 * np.sin(np.hypot(x, y - 112) / 2.5 + 2 * np.sin(y / 14))

@@ -63,8 +63,14 @@ def test_features_loss_and_gradient_are_the_authors(reference):
         loss, gradient = jax.value_and_grad(lambda x, f=network, a=aims: recipe.loss(f(x), *a, 1, 128))(
             expected["probe"]
         )
-        print("relative errors", relative(loss, expected["probe_loss"]), relative(gradient, expected["probe_gradient"]))
         assert relative(loss, expected["probe_loss"]) < 2e-3 and relative(gradient, expected["probe_gradient"]) < 2e-3
+
+
+def test_the_default_transfer_delivers_a_lower_loss_than_the_authors(reference):
+    content, style = (reference[1][name] / np.float32(255) for name in ("content", "style"))
+    assert (
+        irisjax.style_transfer(irisjax.load_vgg("vgg16"), content, style).loss < reference[1]["delivered_loss"]
+    ).all()
 
 
 @pytest.mark.parametrize("size", ["small", "large"])
