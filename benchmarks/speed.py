@@ -169,7 +169,7 @@ def functions(only: str) -> Iterator[Row]:
         yield row
 
 
-def main(part: Literal["commands", "functions", "both"] = "both", count: int = 150, only: str = "") -> None:
+def main(part: Literal["commands", "functions", "both"] = "both", count: int = 100, only: str = "") -> None:
     """`count` is the usual number of 640x400 images, and `only` keeps the rows whose name holds it."""
     if part != "functions":
         with TemporaryDirectory() as folder:

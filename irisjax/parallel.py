@@ -80,9 +80,10 @@ class Spread:
         return jax.tree.map(lambda *xs: np.concatenate([np.concatenate(x) for x in xs])[:count], *parts)
 
 
-def data_parallel(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def data_parallel(step: Callable[[Any, Any], Any], convolves: bool) -> Callable[[Any, Any], Any]:
     """Runs `step(state, batch)` on all devices of all hosts; the step reduces over `AXIS`."""
     mapped = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None)
+    mapped = _for_convolutions(mapped) if convolves and jax.process_count() == 1 else mapped
     devices = jax.local_device_count()
     return lambda state, batch: mapped(state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch))
 

@@ -86,7 +86,7 @@ def train(
 
     state, history = _restore(folder, jax.device_get((parameters, jax.jit(optimiser.init)(parameters))))
     done, saved, recent = int(history[-1]["step"]) if history else 0, time.monotonic(), []
-    run = parallel.data_parallel(step)
+    run = parallel.data_parallel(step, any(leaf.ndim == 4 for leaf in jax.tree.leaves(parameters)))
     data = batches(lambda i, rng: (example(i, rng), np.uint32(i)), batch, range(done, steps), seed)
     with progress("training", steps, done) as advance:
         for number, examples in enumerate(data if done < steps else (), done + 1):

@@ -45,6 +45,7 @@ def run(
 
     The status is 0 on success, 1 if some files or a check failed, and 2 if the program could not run.
     """
+    import cv2
     import jax
     import tyro
 
@@ -52,6 +53,7 @@ def run(
     from irisjax.data.files import cache_folder
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    cv2.setNumThreads(1)  # the work is already on threads, and OpenCV's own would spin beside them
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))

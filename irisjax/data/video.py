@@ -24,7 +24,7 @@ class Stamp(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        return float(self.pts * self.time_base)
+        return self.pts * self.time_base.numerator / self.time_base.denominator
 
 
 def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:
@@ -34,6 +34,7 @@ def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:
             if not container.streams.video:
                 raise InputError(f"{path}: holds no video")
             stream, reformatter = container.streams.video[0], VideoReformatter()
+            stream.thread_type = "AUTO"
             check_size(path, stream.width, stream.height)
             time_base, packets, last = stream.time_base or Fraction(1, 1000), 0, None
             for packet in container.demux(stream):
@@ -79,6 +80,7 @@ def video_writer(path: Path, quality: int = 0) -> Iterator[Callable[[np.ndarray,
             rate = (1 / (stamp.duration * stamp.time_base)).limit_denominator(1001)
             x264 = {"crf": str(quality), "preset": "veryfast" if quality else "ultrafast", "bf": "0"}
             stream = container.add_stream("libx264", rate, x264)
+            stream.thread_type, stream.thread_count = "FRAME", 2  # encodes while the next frame is made
             stream.height, stream.width = image.shape[:2]
             stream.pix_fmt = "gray" if image.ndim == 2 else "yuv444p"
             stream.time_base = stream.codec_context.time_base = stamp.time_base

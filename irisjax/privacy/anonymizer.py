@@ -6,7 +6,6 @@ import hmac
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Literal, NamedTuple
 
 import cv2
@@ -16,7 +15,7 @@ from irisjax import parallel
 from irisjax.errors import InputError
 from irisjax.geometry import IRIS, SKIN, Eye, ellipse_points, window
 from irisjax.privacy.redraw import Scene, Stager, draw
-from irisjax.privacy.sketch import Sketch, sketch
+from irisjax.privacy.sketch import sketch
 from irisjax.segmentation.segmenter import Segmenter, load_segmenter
 
 Scope = Literal["eye", "iris"]
@@ -78,36 +77,27 @@ def anonymize_frames(
     key: str | None = None,
     name: str = "",
     segmenter: Segmenter | None = None,
-    batch: int = 16,
+    live: bool = False,
 ) -> Iterator[Anonymized]:
     """One video's uint8 grey frames, streamed in constant memory, as one synthetic person.
 
-    The output lags a few times `batch` frames; with `batch=1` each frame is answered before the next is read.
+    The output lags some 32 frames. With `live` it is slower, but each frame is answered before the next is read.
     """
     if scope not in ("eye", "iris"):
         raise InputError(f"the scope must be 'eye' or 'iris', not {scope!r}")
     seed, segmenter = identity_seed(key, name), segmenter or load_segmenter()
-    parts = parallel.chunks(frames, batch)
-    if not (first := next(parts, None)):
-        return
-    opening = segmenter.each_eye(first)
-    paired = any(len(eyes) == 2 for eyes in opening)  # then so are all frames
     stagers: dict[tuple[int, int], Stager] = defaultdict(lambda: Stager(seed + len(stagers), scope == "eye"))
 
-    def find(part: list[np.ndarray]) -> list[list[tuple[Eye, Sketch]]]:
-        found = opening if part is first and not paired else segmenter.each_eye(part, paired=paired)
-        return [[(eye, sketch(eye)) for eye in eyes] for eyes in found]
+    def stage(eyes: list[Eye]) -> list[tuple[Eye, Scene | None]]:
+        return [(eye, stagers[side, len(eyes)](sketch(eye))) for side, eye in enumerate(eyes)]
 
-    def stage(part: list[list[tuple[Eye, Sketch]]]) -> list[list[tuple[Eye, Scene | None]]]:
-        return [[(eye, stagers[side, len(eyes)](s)) for side, (eye, s) in enumerate(eyes)] for eyes in part]
+    def finish(staged: list[tuple[Eye, Scene | None]]) -> Anonymized:
+        return Anonymized(np.hstack([_finished(*pair, scope) for pair in staged]), [eye for eye, _ in staged])
 
-    def finish(part: list[list[tuple[Eye, Scene | None]]]) -> list[Anonymized]:
-        return [Anonymized(np.hstack([_finished(*e, scope) for e in eyes]), [eye for eye, _ in eyes]) for eyes in part]
-
-    threads = 0 if batch == 1 else max(parallel.THREADS // 2, 1)
-    found = parallel.threaded(find, chain([first], parts), threads)
-    for part in parallel.threaded(finish, map(stage, found), threads):
-        yield from part
+    # Each step takes a run of frames, which keeps its code in the processor's cache.
+    for found in parallel.chunks(segmenter.each_eye(frames, video=True, ahead=not live), 1 if live else 16):
+        large = found[0][0].image.size > 100_000  # on smaller frames threads only fight over the interpreter
+        yield from list(parallel.threaded(finish, list(map(stage, found)), parallel.THREADS * (large and not live)))
 
 
 def anonymize(

@@ -174,7 +174,7 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
     limbus = fit_ellipse(arcs, pupil, 0.02, 0.03)
     if limbus is not None and np.count_nonzero(stray := ~free & (ellipse_radius(limbus, *rim.T) > 1.04)) > 4:
-        limbus = fit_ellipse(np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08)  # a hidden side is at least that far
+        limbus = fit_ellipse(np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08, 2)  # a hidden side is at least that far
     if limbus is None:
         return doubtful
     plausible = pupil[3] > 0.25 * pupil[2] and 0.08 < pupil[2] / limbus[2] < 0.92 and limbus[2] < max(image.shape)

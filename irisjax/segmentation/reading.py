@@ -1,6 +1,7 @@
 """Data sets' records and a run's items, as eyes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, tee
 from pathlib import Path
 
 import numpy as np
@@ -42,14 +43,11 @@ def eyes_in(items: Sequence[Item], segmenter: str) -> list[Eye]:
 
 def each_eye_in(items: Iterator[Item], segmenter: Segmenter) -> Iterator[tuple[Item, list[Eye]]]:
     """Streams images or frames, each with the one or two eyes that it shows."""
-
-    def find(part: list[Item]) -> Iterable[tuple[Item, list[Eye]]]:
-        if part[0].mask is not None:
-            return [(item, [eye]) for item, eye in zip(part, eyes_in(part, MASKS), strict=True)]
-        return zip(part, segmenter.each_eye([item.image for item in part]), strict=True)
-
-    for found in parallel.threaded(find, parallel.chunks(items, 2 * segmenter.batch)):
-        yield from found
+    first = next(items)
+    items, pictures = tee(chain([first], items))
+    if first.mask is not None:
+        return ((item, eyes_in([item], MASKS)) for item in items)
+    return zip(items, segmenter.each_eye((item.image for item in pictures), video=bool(first.stamp)), strict=True)
 
 
 def cached_rows(

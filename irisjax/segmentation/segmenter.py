@@ -1,7 +1,8 @@
 """Segmenters: a network with its own preprocessing, behind one call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -75,8 +76,9 @@ class Segmenter:
 
     def predict(self, images: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each image its label map, and the probability of each `Status`."""
-        if not len(images):
-            return []
+        for image in images:
+            if image.dtype != np.uint8 or image.ndim != 2:
+                raise InputError(f"expected 8-bit grey images [H, W], not {image.dtype} {list(image.shape)}")
         if isinstance(self.model, UNet):
             margins, beliefs = _SMALL(self.model, np.stack([shrunk(image, (SIDE, SIDE)) for image in images]))
             return [(_enlarged(m, i.shape), b) for i, m, b in zip(images, margins, beliefs, strict=True)]
@@ -94,29 +96,44 @@ class Segmenter:
                 results[i] = cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), belief
         return [results[i] for i in range(len(images))]
 
-    def __call__(self, images: Sequence[np.ndarray]) -> list[Eye]:
-        for image in images:
-            if image.dtype != np.uint8 or image.ndim != 2:
-                raise ValueError(f"expected 8-bit grey images [H, W], not {image.dtype} {list(image.shape)}")
+    def stream(self, images: Iterable[np.ndarray], ahead: bool = True) -> Iterator[Eye]:
+        """With `ahead`, the network runs a batch early on another thread while this one fits outlines."""
 
-        def find(part: list[np.ndarray]) -> list[Eye]:
-            return [_judged(image, *found) for image, found in zip(part, self.predict(part), strict=True)]
+        def predicted(part: list[np.ndarray]) -> Iterable[tuple[np.ndarray, Any]]:
+            return zip(part, self.predict(part), strict=True)
 
-        threads = 2 * (len(images) > 4 * self.batch)  # one fits outlines while the other waits for the network
-        return [eye for eyes in parallel.threaded(find, parallel.chunks(images, self.batch), threads) for eye in eyes]
+        for part in parallel.threaded(predicted, parallel.chunks(images, self.batch if ahead else 1), int(ahead)):
+            yield from [_judged(image, *found) for image, found in part]
 
-    def each_eye(self, images: Sequence[np.ndarray], paired: bool = False) -> list[list[Eye]]:
-        """One record per image, or two, left half first, where two eyes stand side by side as in Neon's video."""
-        eyes = [] if paired else self(images)
-        pairs = [i for i in range(len(images)) if paired or eyes[i].status == "two eyes"]
-        halves = self([np.ascontiguousarray(half) for i in pairs for half in np.array_split(images[i], 2, 1)])
-        split = dict(zip(pairs, parallel.chunks(halves, 2), strict=True))
-        return [split.get(i) or [eyes[i]] for i in range(len(images))]
+    def __call__(self, images: Iterable[np.ndarray]) -> list[Eye]:
+        return list(self.stream(images))
+
+    def each_eye(self, images: Iterable[np.ndarray], video: bool = False, ahead: bool = True) -> Iterator[list[Eye]]:
+        """One record per image, or two, left half first, where two eyes stand side by side as in Neon's video.
+
+        A `video` that starts with two eyes has two in every frame.
+        """
+
+        def halves(image: np.ndarray) -> list[np.ndarray]:
+            return [np.ascontiguousarray(half) for half in np.array_split(image, 2, 1)]
+
+        images = iter(images)
+        opening = list(islice(images, 8 if ahead else 1)) if video else []
+        images = chain(opening, images)
+        if opening and _is_wide(opening[0]) and any(eye.status == "two eyes" for eye in self(opening)):
+            yield from parallel.chunks(self.stream(chain.from_iterable(map(halves, images)), ahead), 2)
+            return
+        for eye in self.stream(images, ahead):
+            yield self(halves(eye.image)) if eye.status == "two eyes" else [eye]
+
+
+def _is_wide(image: np.ndarray) -> bool:
+    return image.shape[-1] >= 1.75 * image.shape[0]
 
 
 def _judged(image: np.ndarray, labels: np.ndarray, belief: np.ndarray) -> Eye:
     is_open, closed, nothing, two = belief.tolist()
-    if two > 0.1 and image.shape[1] >= 1.75 * image.shape[0]:
+    if two > 0.1 and _is_wide(image):
         return Eye(image, np.full_like(labels, SKIN), None, 0.0, "two eyes")
     if nothing + two > 0.5:
         return Eye(image, np.full_like(labels, SKIN), None, 0.0, "no eye")

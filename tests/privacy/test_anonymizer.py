@@ -66,7 +66,7 @@ def test_no_frame_comes_out_untreated(scope):
     saccade = cv2.blur(posed(yaw=10), (9, 1))
     glare, scene = np.full((192, 192), 255, np.uint8), np.random.default_rng(0).integers(0, 256, (192, 192), np.uint8)
     frames = [posed(), posed(openness=0.55), posed(openness=0.3), posed(openness=0), saccade, glare, scene]
-    results = list(irisjax.anonymize_frames(frames, scope=scope, batch=1))
+    results = list(irisjax.anonymize_frames(frames, scope=scope, live=True))
     assert [result.eyes[0].status for result in results][3:] == ["closed", "open", "no eye", "no eye"]
     assert results[3].image.min() > 0 and not results[5].image.any() and not results[6].image.any()
     for frame, result in zip(frames, results, strict=True):
