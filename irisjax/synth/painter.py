@@ -3,6 +3,7 @@
 It runs on the host, so a new size costs no compilation and data loaders can call it.
 """
 
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -41,7 +42,7 @@ def _laid(texture: np.ndarray, frame: Frame, density: float, shape: tuple[int, i
 
 
 def _mix(below: np.ndarray, above: np.ndarray | float, cover: np.ndarray) -> None:
-    below += (above - below) * np.clip(cover, 0, 1)
+    below += (above - below) * cover.clip(0, 1)
 
 
 def paint_iris(canvas: np.ndarray, outline: Outline, tones: Tones, look: Look, torsion: float = 0.0) -> None:
@@ -70,33 +71,41 @@ def paint_glints(canvas: np.ndarray, glints: np.ndarray, tone: float) -> None:
         _mix(canvas[rows, columns], tone, 0.5 + depth / 1.5)
 
 
+def _coarse_grid(shape: tuple[int, int]) -> list[np.ndarray]:
+    return [(axis - 1) * COARSE + (COARSE - 1) / 2 for axis in pixel_grid(tuple(-(-n // COARSE) + 2 for n in shape))]
+
+
+def _fine(shape: tuple[int, int], field: np.ndarray) -> np.ndarray:
+    field = cv2.resize(field.astype(np.float32), None, fx=COARSE, fy=COARSE)
+    return field[COARSE : COARSE + shape[0], COARSE : COARSE + shape[1]]
+
+
+@lru_cache(2)
+def _still_layers(shape: tuple[int, int], look: Look, face: Frame) -> tuple[np.ndarray, ...]:
+    """What a video's frames share: the skin, the eyeball's shading, and each pixel's column in a lid's texture."""
+    along, across = face.from_image(*_coarse_grid(shape))
+    shading = 1 / (1 + 0.012 * np.square(along**2 + across**2).clip(0, 60))
+    column = (along + textures.LID_REACH[0]) * textures.LID_DENSITY
+    return _laid(look.skin, face, textures.SKIN_DENSITY, shape), _fine(shape, shading), _fine(shape, column)
+
+
 def paint(
     shape: tuple[int, int], outline: Outline, tones: Tones, look: Look, face: Frame, torsion: float = 0.0
 ) -> np.ndarray:
     """A float32 picture of the eye. `face` lays out the skin, in iris radii, and stays put in a video."""
-    limbus, scale = outline.limbus.tolist(), float(face.scale)
-    grid = [-(-n // COARSE) + 2 for n in shape]
-    x, y = ((axis - 1) * COARSE + (COARSE - 1) / 2 for axis in pixel_grid(tuple(grid)))
-
-    def fine(field: np.ndarray) -> np.ndarray:
-        field = cv2.resize(field.astype(np.float32), None, fx=COARSE, fy=COARSE)
-        return field[COARSE : COARSE + shape[0], COARSE : COARSE + shape[1]]
-
+    limbus, scale, fine = outline.limbus.tolist(), float(face.scale), partial(_fine, shape)
+    (x, y), (skin, shading, column) = _coarse_grid(shape), _still_layers(shape, look, face)
     below, above, within = outline.lids.depths(x, y)
-    along, across = face.from_image(x, y)
-    rounding = tones.sclera / (1 + 0.012 * np.square(along**2 + across**2).clip(0, 60))
     ball = Frame(limbus[0], limbus[1], face.angle, scale)
-    canvas = _laid(look.sclera, ball, textures.SCLERA_DENSITY, shape) * fine(rounding)
+    canvas = cv2.multiply(_laid(look.sclera, ball, textures.SCLERA_DENSITY, shape), shading, scale=tones.sclera)
     paint_iris(canvas, outline, tones, look, torsion)
-    skin = _laid(look.skin, face, textures.SKIN_DENSITY, shape) * tones.skin
     depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
     softness: np.ndarray | float = max(1.0, 0.03 * scale)
     if tones.lid_softness:
         softness = fine(softness + tones.lid_softness * scale * np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1))
-    _mix(canvas, skin, 0.5 - depth / softness)
+    _mix(canvas, skin * tones.skin, 0.5 - depth / softness)
 
-    (half_width, half_height), density = textures.LID_REACH, textures.LID_DENSITY
-    column = fine((along + half_width) * density)
+    half_height, density = textures.LID_REACH[1], textures.LID_DENSITY
     shut = float(np.clip(1.5 - 1.5 * outline.lids.opening / scale, 0, 1))
     upper = cv2.addWeighted(look.upper_lid[0], 1 - shut, look.upper_lid[1], shut, 0) if shut else look.upper_lid[0]
     gain = _sample(upper, column, fine((below / scale + half_height) * density))
