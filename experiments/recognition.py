@@ -1,6 +1,6 @@
 """Recognition curves (Figures 4 and 8 of the style paper), and DET curves of all four matchers.
 
-python -m experiments.recognition     about 1 minute on two cores; iris code and Argus lead
+python -m experiments.recognition     about 30 s on two cores; iris code and Argus lead
 """
 
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """Whole-image transfers (Figure 1) and single-layer style reconstructions (Figure 3) of the style paper.
 
-python -m experiments.reconstructions     about 2 minutes on two cores; deeper layers give coarser texture
+python -m experiments.reconstructions     about 1 minute on two cores; deeper layers give coarser texture
 """
 
 import jax

@@ -1,6 +1,6 @@
 """Robustness to rotation and perspective (Figures 5, 6, 9 and 10 of the style paper), for all four matchers.
 
-python -m experiments.robustness     about 2 minutes on two cores; style features bear large turns best
+python -m experiments.robustness     about 1 minute on two cores; iris code and Argus hold to 20 degrees
 """
 
 import numpy as np

@@ -24,8 +24,9 @@ def _square(left: float, top: float, side: float) -> np.ndarray:
 
 
 def warp_crop(crop: np.ndarray, homography: np.ndarray) -> np.ndarray:
-    square = _square(-0.5, -0.5, len(crop))
-    return cv2.warpPerspective(crop, square @ homography @ np.linalg.inv(square), crop.shape)
+    """As in torchvision, a rotation takes the nearest pixel, so that it does not blur; a perspective interpolates."""
+    square, how = _square(-0.5, -0.5, len(crop)), cv2.INTER_LINEAR if homography[2, :2].any() else cv2.INTER_NEAREST
+    return cv2.warpPerspective(crop, square @ homography @ np.linalg.inv(square), crop.shape, flags=how)
 
 
 def warp_eye(eye: Eye, homography: np.ndarray) -> Eye:
