@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -10,7 +11,7 @@ import jax
 from tyro.conf import arg
 
 from irisjax import parallel
-from irisjax.data.datasets import Record, fingerprint, open_dataset
+from irisjax.data.datasets import fingerprint, open_dataset, records_of
 from irisjax.data.files import claim, write_json
 from irisjax.models.vgg import VGG
 from irisjax.recognition.classifier import PAPER_HEAD, SMALL_HEAD
@@ -54,22 +55,27 @@ class Experiment:
         *,
         side: int = 112,
         setup: Setup = "scanner",
-        records: list[Record] | None = None,
+        inputs: Sequence[Path] = (),
         **own: Any,
     ) -> None:
         self.options, self.out, self.seed = options, options.out or Path("runs", name), options.seed
-        self.records = records or open_dataset(options.data, people=options.people, shots=options.shots, setup=setup)
+        if inputs:
+            self.records = records_of(inputs, own.get("masks"))
+        else:
+            self.records = open_dataset(options.data, people=options.people, shots=options.shots, setup=setup)
         self.backbone = options.backbone or self.pick(None, "vgg19")
         self.segmenter = options.segmenter or self.pick("default", "ritnet")
         self.side = options.side or self.pick(side, 224)
         head = self.pick(SMALL_HEAD, PAPER_HEAD)
         self.head = replace(head, epochs=options.epochs or head.epochs, seed=self.seed)
         self.vgg: VGG = load_vgg(self.backbone)
-        self.data = f"rendered {setup} eyes" if options.data == "rendered" and not records else Path(options.data).name
-        self.config = asdict(options) | own | {"experiment": name, "out": None, "files": fingerprint(self.records)}
+        data = "the given images" if inputs else options.data
+        self.data = f"rendered {setup} eyes" if data == "rendered" else Path(data).name
+        self.config = asdict(options) | own | {"experiment": name, "data": data, "out": None}
+        self.config["files"] = fingerprint(self.records)
         self.config |= {"backbone": identify(self.vgg), "side": self.side, "head": asdict(self.head)}
         self.config["segmenter"] = MASKS if self.segmenter == MASKS else load_segmenter(self.segmenter).name
-        claim(self.out, self.config, [Path(options.data)])
+        claim(self.out, self.config, inputs or [Path(options.data)])
 
     def pick(self, quick: Any, paper: T) -> T:
         return paper if self.options.preset == "paper" else quick

@@ -46,16 +46,15 @@ def main(
         steps: Loss evaluations; by default until the loss falls slowly, or the paper's 200.
     """
     at_least(1, count=count, steps=steps)
-    given = records_of(inputs, masks) if inputs else None
     own: dict[str, Any] = {"style": style, "masks": masks, "count": count, "steps": steps, "beta": beta}
-    exp = Experiment("style_transfer", options, side=224, records=given, **own)
+    exp = Experiment("style_transfer", options, side=224, inputs=inputs, **own)
     source = MASKS if masks else exp.segmenter
     # Each identity's first picture is enrolled and its last is restyled.
     ends = [(exp.records[rows[0]], exp.records[rows[-1]]) for rows in by_identity(exp.records).values()]
     enrolled = [
         (r, eye) for (r, _), eye in zip(ends, eyes_of([a for a, _ in ends], source), strict=True) if eye.outline
     ]
-    chosen = [last for _, last in ends][: count or (None if given else exp.pick(3, None))]
+    chosen = [last for _, last in ends][: count or (None if inputs else exp.pick(3, None))]
     probes = []
     for record, eye in zip(chosen, eyes_of(chosen, source), strict=True):
         probes.append((record, eye)) if eye.outline else say(f"{record.name}: left out ({eye.status})")

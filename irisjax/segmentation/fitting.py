@@ -173,7 +173,10 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     free = _labels_at(labels, _beyond(rim, pupil[:2], 1.5 + cell / 2)) == SCLERA
     arcs = _beyond(rim[free] if np.count_nonzero(free) >= 6 else rim, pupil[:2], 0.5)
     limbus = fit_ellipse(arcs, pupil, 0.02, 0.03)
-    if limbus is not None and np.count_nonzero(stray := ~free & (ellipse_radius(limbus, *rim.T) > 1.04 + 1.5 / limbus[3])) > 4:
+    if (
+        limbus is not None
+        and np.count_nonzero(stray := ~free & (ellipse_radius(limbus, *rim.T) > 1.04 + 1.5 / limbus[3])) > 4
+    ):
         limbus = fit_ellipse(np.vstack([arcs, rim[stray]]), pupil, 0.02, 0.08, 2)  # a hidden side is at least that far
     if limbus is None:
         return doubtful
