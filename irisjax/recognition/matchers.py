@@ -138,11 +138,12 @@ class IrisCode(StripMatcher):
 
 
 class ArgusMatcher(StripMatcher):
-    name, threshold = "argus", 0.42
+    name = "argus"
     _match = staticmethod(jax.jit(match_iris))
 
     def __init__(self, model: Argus) -> None:
         self.model, self.version = model, f"argus {store.digest(store.arrays_of(model))}"
+        self.threshold = 0.92 if model.published else 0.42
 
     def codes_of_strips(self, strips: np.ndarray, valid: np.ndarray) -> np.ndarray:
         return _ARGUS(self.model, strips, valid)

@@ -50,7 +50,7 @@ def fit_ellipse(
     """
     if len(points) < 5:
         return None
-    to_unit = np.array(stretch(like, *_AXES, -1))
+    to_unit = np.array(stretch(like, _AXES[0], _AXES[1], -1))
     x, y = to_unit @ (points - like[:2]).T
     size = (x @ x + y @ y) / len(x)
     x, y = x / size**0.5, y / size**0.5
