@@ -1,6 +1,6 @@
 """The style paper's experiment: stylised eyes, Table 1, loss curves, and what changed for recognisers.
 
-python -m experiments.style_transfer     about 40 s on two cores; every iris code still matches
+python -m experiments.style_transfer     about 35 s on two cores; every iris code still matches
 """
 
 from typing import Any
