@@ -57,8 +57,9 @@ def cached_rows(
 
     def rows(part: Sequence[Record]) -> Iterator[np.ndarray]:
         for eyes in parallel.chunks(eyes_of(part, segmenter), 64):
-            stand_in = portrait(0).showing(np.zeros_like(eyes[0].image))  # gives the rows' shape
-            found = describe([eye for eye in eyes if eye.status == "open"] or [stand_in])
+            open_eyes = [eye for eye in eyes if eye.status == "open"]
+            # With no open eye, a stand-in gives the rows' shape.
+            found = describe(open_eyes or [portrait(0).showing(np.zeros_like(eyes[0].image))])
             described = iter(found)
             yield from (next(described) if e.status == "open" else np.full_like(found[0], np.nan) for e in eyes)
 
