@@ -1,5 +1,6 @@
 """Both scopes of the anonymiser against every recogniser, and against open-iris."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ from irisjax.data.datasets import by_identity, fingerprint, open_dataset
 from irisjax.data.files import claim
 from irisjax.privacy.evaluation import Evaluation, Settings, untouched
 from irisjax.privacy.methods import redraw
-from irisjax.recognition.scores import identification
+from irisjax.recognition.scores import equal_error_rate, first_place
 from irisjax.reports.tables import markdown
+
+ATTACKERS = "unaware", "aware"
 
 
 def main(
@@ -35,15 +38,18 @@ def main(
         for attack in evaluation.report(name, treatment)["attacks"]:
             note((attack["matcher"], attack["attacker"]), name, attack)
     groups = [rows for rows in by_identity(evaluation.records).values() if len(rows) > 1]
-    if open_iris_python:  # it is slow, so each identity has one probe and one enrolled image
-        count, eyes = len(groups), evaluation.eyes([rows[i] for i in (0, 1) for rows in groups])
-        pairs = np.argwhere(np.ones((count, count))) + np.array([0, count])
-        for name, method in methods.items():
-            drawn = [eye.showing(image) for eye, image in zip(eyes, method(eyes, eyes, range(len(eyes))), strict=True)]
-            both = np.vstack([pairs, pairs + np.array([0, count])])
-            found = open_iris(open_iris_python, drawn + eyes[count:], both)["scores"].reshape(2, count, count)
-            for attacker, matrix in zip(("aware", "unaware"), found, strict=True):
-                note(("open-iris", attacker), name, identification(matrix, np.arange(count)))
+    if open_iris_python:  # it is slow: EER has every genuine pair, but impostors and rank-1 one probe for each eye
+        eyes = evaluation.eyes(numbers := range(len(evaluation.records)))
+        drawn = [e.showing(i) for m in methods.values() for e, i in zip(eyes, m(eyes, eyes, numbers), strict=True)]
+        genuine = [pair for rows in groups for pair in combinations(rows, 2)]
+        pairs = np.array([*genuine, *((a[0], b[1]) for a in groups for b in groups)])
+        shifts = {(who, name): (k, k * (who == "aware")) for k, name in enumerate(methods, 1) for who in ATTACKERS}
+        every = np.vstack([pairs + len(eyes) * np.array(shift) for shift in shifts.values()])
+        found = open_iris(open_iris_python, eyes + drawn, every)["scores"].reshape(len(shifts), -1)
+        for (attacker, name), scores in zip(shifts, found, strict=True):
+            matrix, own = scores[len(genuine) :].reshape(len(groups), -1), np.arange(len(groups))
+            eer = equal_error_rate(scores[: len(genuine)], matrix[own != own[:, None]])
+            note(("open-iris", attacker), name, {"rank1": first_place(matrix, own).mean(), "eer": eer})
     print(f"rank-1 / EER in percent; guessing gives {100 / len(groups):.1f} / 50")
     print(
         markdown(

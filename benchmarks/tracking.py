@@ -56,13 +56,17 @@ def compare(python: Path, before: np.ndarray, after: np.ndarray) -> dict[str, An
     }
 
 
-def main(videos: tuple[Path, ...], detector_python: Path, scope: Scope = "eye", key: str = "benchmark") -> None:
-    """`detector_python` is the interpreter of an environment with pupil-detectors 2.0.2. Lengths are in pixels."""
+def main(videos: tuple[Path, ...], detector_python: Path, scope: Scope = "eye", people: int = 5) -> None:
+    """`detector_python` is the interpreter of an environment with pupil-detectors 2.0.2.
+
+    Each video is redrawn as several synthetic `people`, since results vary with them. Lengths are in pixels.
+    """
     rows = []
     for video in videos:
         frames = np.stack([frame for frame, _ in read_video(video)])
-        after = np.asarray(anonymize(frames, scope=scope, key=key))
-        rows.append({"video": video.name, **compare(detector_python, frames, after)})
+        for person in range(people):
+            after = np.asarray(anonymize(frames, scope=scope, key="benchmark", name=str(person)))
+            rows.append({"video": video.name, **compare(detector_python, frames, after)})
     print(markdown(rows))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from experiments.common import Experiment, Options
+from irisjax import __version__
 from irisjax.data.datasets import layout_of, open_dataset, split_by_person
 from irisjax.data.files import whole
 from irisjax.gaze.estimator import GazeEstimator, GazeTraining, Kind, train_gaze
@@ -17,6 +18,7 @@ from irisjax.segmentation.crops import paste_crop
 from irisjax.transfer.pipeline import stylize
 
 KINDS: tuple[Kind, ...] = ("model", "appearance")
+WORK = f"work {__version__}"  # a release may ship other models, whose rows must not share a table
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Bench:
         data = options.gaze_data or (options.data if exp.records[0].gaze is not None else None)
         shipped = options.preset == "quick" and data == options.data and data in ("rendered", "rendered:headset")
         models: dict[str, GazeEstimator] = {kind: GazeEstimator(f"headset-{kind}") for kind in KINDS if shipped}
-        self.main = Evaluation(exp.records, exp.out / "work", settings, beyond_iris=True, gaze=models)
+        self.main = Evaluation(exp.records, exp.out / WORK, settings, beyond_iris=True, gaze=models)
         self.gaze = self.main if shipped else None
         if data and not shipped:
             data = "rendered:headset" if data == "rendered" else data
@@ -48,7 +50,8 @@ class Bench:
                 models[kind] = GazeEstimator(train_gaze(exp.out / f"gaze {kind}", config))
             records = [r for r in open_dataset(data, people=options.people, shots=options.shots) if r.gaze is not None]
             test = records if layout_of(data)[0] == "rendered" else split_by_person(records, exp.seed)[1]
-            self.gaze = Evaluation(test, exp.out / "gaze work", settings, privacy=False, gaze=models)
+            self.gaze = Evaluation(test, exp.out / WORK / "gaze", settings, privacy=False, gaze=models)
+        _ = self.main.donors, self.gaze and self.gaze.donors  # data without donors is refused before the long part
 
     def report(self, name: str, treatment: Callable[[Evaluation], Treatment], donated: bool = False) -> dict[str, Any]:
         report = self.main.report(name, treatment(self.main), donated)
@@ -63,7 +66,7 @@ class Bench:
 
         def treatment(evaluation: Evaluation) -> Treatment:
             def treat(numbers: list[int], eyes: list[Eye]) -> tuple[list[np.ndarray], float]:
-                path = evaluation.folder / f"restyled {beta:g} {max(counts)}" / f"{numbers[0]}-{numbers[-1]}.npz"
+                path = evaluation.folder / f"restyled {beta:g} {counts}" / f"{len(numbers)} from {numbers[0]}.npz"
                 if not path.exists():
                     donors, start = evaluation.eyes(evaluation.donors[numbers]), time.perf_counter()
                     result = stylize(

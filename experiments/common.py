@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,9 +12,10 @@ from tyro.conf import arg
 
 from irisjax import parallel
 from irisjax.data.datasets import fingerprint, open_dataset, records_of
-from irisjax.data.files import claim, write_json
+from irisjax.data.files import claim, read_json, remembered, write_json
 from irisjax.models.vgg import VGG
 from irisjax.recognition.classifier import PAPER_HEAD, SMALL_HEAD
+from irisjax.reports.progress import tracked
 from irisjax.segmentation.reading import MASKS
 from irisjax.segmentation.segmenter import load_segmenter
 from irisjax.synth.render import Setup
@@ -79,6 +80,14 @@ class Experiment:
 
     def pick(self, quick: Any, paper: T) -> T:
         return paper if self.options.preset == "paper" else quick
+
+    def shared_out(self, what: str, jobs: Mapping[str, Callable[[], Any]]) -> list[Any]:
+        """Each named job's result, which one host computes and the run's folder keeps."""
+        paths = {self.out / f"{name}.json": job for name, job in jobs.items()}
+        for path in tracked(mine := list(parallel.my_share(paths)), what, len(mine)):
+            remembered(path, paths[path])
+        parallel.sum_over_hosts()
+        return list(map(read_json, paths))
 
     def title(self, what: str) -> str:
         return f"{what} ({self.data}, {self.vgg.origin})"

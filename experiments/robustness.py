@@ -3,17 +3,17 @@
 python -m experiments.robustness     about 1 minute on two cores; iris code and Argus hold to 20 degrees
 """
 
+from functools import partial
+
 import numpy as np
 
 from experiments.common import Experiment, Options
 from experiments.recognition import Study
 from irisjax import parallel
 from irisjax.cli import run
-from irisjax.data.files import remembered
 from irisjax.recognition import distort
 from irisjax.recognition.scores import classification
 from irisjax.reports.figures import line_plots, picture_grid
-from irisjax.reports.progress import tracked
 from irisjax.segmentation.crops import iris_crop
 from irisjax.segmentation.reading import eyes_of
 
@@ -54,11 +54,8 @@ def main(options: Options, every: int = 1) -> None:
 
     results = {}
     for kind, grid in GRIDS.items():
-        degrees = grid[::every]
-        rows = [
-            remembered(exp.out / kind / f"{d:g}.json", measure, kind, d) for d in tracked(degrees, kind, len(degrees))
-        ]
-        results[kind] = dict(zip(degrees, rows, strict=True))
+        rows = exp.shared_out(kind, {f"{kind}/{d:g}": partial(measure, kind, d) for d in grid[::every]})
+        results[kind] = dict(zip(grid[::every], rows, strict=True))
     for number, quantity in ((6, "accuracy"), (9, "F1"), (10, "MCC")):
         panels = {
             f"{quantity} under {kind}": {

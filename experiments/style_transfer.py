@@ -3,6 +3,7 @@
 python -m experiments.style_transfer     about 35 s on two cores; every iris code still matches
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from irisjax import parallel
 from irisjax.cli import run
 from irisjax.cli.options import Inputs, Masks, Style, at_least
 from irisjax.data.datasets import by_identity, records_of
-from irisjax.data.files import read_json, remembered
 from irisjax.data.images import read_image, write_image
 from irisjax.errors import InputError
 from irisjax.privacy.attacks import similarity
@@ -20,7 +20,7 @@ from irisjax.privacy.observe import CLASSES, Observer, joined
 from irisjax.recognition.matchers import ArgusMatcher, load_argus
 from irisjax.recognition.scores import rank1
 from irisjax.reports.figures import line_plots
-from irisjax.reports.progress import say, tracked
+from irisjax.reports.progress import say
 from irisjax.segmentation.reading import MASKS, eyes_of
 from irisjax.segmentation.segmenter import load_segmenter
 from irisjax.transfer import pipeline
@@ -78,11 +78,9 @@ def main(
             for i, status, taken, losses in zip(part, result.status, result.steps, result.losses, strict=True)
         ]
 
-    parts = {exp.out / "work" / f"{p[0]}-{p[-1]}.json": p for p in parallel.chunks(range(len(eyes)), pipeline.batch())}
-    for path in tracked(mine := list(parallel.my_share(parts)), "style transfer", len(mine)):
-        remembered(path, restyle, parts[path])
-    parallel.sum_over_hosts()
-    rows, images = [row for path in parts for row in read_json(path)], list(map(read_image, paths))
+    jobs = {f"work/{p[0]}-{p[-1]}": partial(restyle, p) for p in parallel.chunks(range(len(eyes)), pipeline.batch())}
+    rows = [row for part in exp.shared_out("style transfer", jobs) for row in part]
+    images = list(map(read_image, paths))
     draw_sheet(exp.out / "sheet.png", exp.title("Table 1"), eyes[:SHOWN], donors[:SHOWN], images[:SHOWN])
     curves = {row["image"]: (range(len(row["losses"])), row["losses"]) for row in rows[:8]}
     line_plots(exp.out / "losses.png", exp.title("Style transfer"), "evaluations", {"loss": curves}, yscale="log")

@@ -3,13 +3,15 @@
 python -m experiments.transfer_impact     some minutes; feature classifiers fall, iris codes do not
 """
 
+from functools import partial
+
 import numpy as np
 
-from experiments.bench import Bench, BenchOptions
+from experiments.bench import WORK, Bench, BenchOptions
 from experiments.common import Experiment
 from irisjax import parallel
 from irisjax.cli import run
-from irisjax.data.files import remembered, write_text
+from irisjax.data.files import write_text
 from irisjax.privacy.evaluation import untouched
 from irisjax.privacy.observe import CLASSES, joined
 from irisjax.recognition.features import vgg_features
@@ -18,6 +20,7 @@ from irisjax.reports.tables import markdown
 from irisjax.segmentation.crops import iris_crop
 
 BATCH_FACTOR = 128  # the published beta of 1, in the paper's equations
+WORST = "matcher", "attacker", "rank1", "chance"
 
 
 def main(options: BenchOptions) -> None:
@@ -37,17 +40,20 @@ def main(options: BenchOptions) -> None:
             parts.append(vgg_features(exp.vgg, crops))
         return bench.main.closed_set(joined(parts))
 
-    sweep = [[remembered(exp.out / "sweep" / f"{b:g} {c}.json", accuracies, b, c) for c in counts] for b in betas]
-    maps = {
-        f"{kind} features": [[cell[kind]["accuracy"] for cell in row] for row in sweep] for kind in ("cnn", "style")
-    }
-    heat_maps(
-        exp.out / "figure7.png", exp.title("Figure 7: accuracy"), maps, ("beta as published", betas), ("epochs", counts)
-    )
+    def row_of(beta: float) -> list[dict[str, dict[str, float]]]:
+        return [accuracies(beta, count) for count in counts]
 
+    raw = bench.main.closed_set({kind: values[bench.main.tested] for kind, values in bench.main.clean.items()})
+    sweep = exp.shared_out("betas", {f"{WORK}/beta {beta:g}": partial(row_of, beta) for beta in betas})
     restyle = bench.restyling(BATCH_FACTOR, counts[-1:], counts[-1])
     stages = {"before": ("original", lambda _: untouched), "after": ("restyled", restyle)}
     reports = {when: bench.report(name, treatment, when == "after") for when, (name, treatment) in stages.items()}
+    maps = {f"{kind} features": [[cell[kind]["accuracy"] for cell in row] for row in sweep] for kind in raw}
+    titled = {
+        f"{name}; untouched {raw[kind]['accuracy']:.2f}": maps[name] for name, kind in zip(maps, raw, strict=True)
+    }
+    axes = ("beta as published", betas), ("epochs", counts)
+    heat_maps(exp.out / "figure7.png", exp.title("Figure 7: accuracy"), titled, *axes)
     seen = {when: bench.main.observations(name, treatment(bench.main)) for when, (name, treatment) in stages.items()}
     overlaps = {f"IoU, {label}": {when: s["iou"][:, i] for when, s in seen.items()} for i, label in enumerate(CLASSES)}
     histograms(exp.out / "figure11.png", exp.title("Figure 11"), overlaps)
@@ -65,7 +71,8 @@ def main(options: BenchOptions) -> None:
         "Table 4: share given the donor's name": lambda report: {
             k: v["donor_first"] for k, v in report["closed_set"].items()
         },
-        "Worst case": lambda report: {key: report["worst"][key] for key in ("matcher", "attacker", "rank1", "chance")},
+        "Worst case": lambda report: {key: report["worst"][key] for key in WORST},
+        "Worst case on iris texture": lambda report: {key: report["worst_on_texture"][key] for key in WORST},
     }
     text = (
         f"## {exp.title(title)}\n\n" + markdown([{"": when, **row(r)} for when, r in reports.items()])

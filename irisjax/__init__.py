@@ -6,7 +6,7 @@ A name's module is imported when the name is first used.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PUBLIC = {
     "errors": "InputError",

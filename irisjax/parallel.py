@@ -1,12 +1,12 @@
 """The one place that knows about devices, hosts and threads."""
 
+import itertools
 import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
 from typing import Any, TypeVar
 
 import jax
@@ -16,6 +16,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 AXIS = "devices"
 THREADS = min(os.cpu_count() or 1, 8)
+_MEETINGS = itertools.count()
 
 
 def on_cpu() -> bool:
@@ -106,7 +107,7 @@ def is_leader() -> bool:
 
 
 def my_share(items: Iterable[T]) -> Iterator[T]:
-    return islice(items, jax.process_index(), None, jax.process_count())
+    return itertools.islice(items, jax.process_index(), None, jax.process_count())
 
 
 def sum_over_hosts(count: int = 0) -> int:
@@ -114,13 +115,16 @@ def sum_over_hosts(count: int = 0) -> int:
     if jax.process_count() == 1:
         return count
     from jax.experimental import multihost_utils
+    from orbax.checkpoint import multihost
 
+    # A collective gives up after half an hour, and one host's video may take far longer.
+    multihost.get_barrier_sync_fn()(key=f"irisjax {next(_MEETINGS)}", timeout_ms=2**31 - 1)
     return int(multihost_utils.process_allgather(np.int32(count)).sum())
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     items = iter(items)
-    while chunk := list(islice(items, size)):
+    while chunk := list(itertools.islice(items, size)):
         yield chunk
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import socket
 import subprocess
 import sys
 from fractions import Fraction
@@ -79,6 +80,16 @@ def spawn(*arguments, module="irisjax", **environment):
 def finished(process):
     errors = process.communicate(timeout=400)[1]
     assert process.returncode == 0, errors
+
+
+def hosts(*arguments, **options):
+    """Runs a command as two hosts, on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    options |= {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2"}
+    for process in [spawn(*arguments, "--distributed", JAX_PROCESS_ID=str(i), **options) for i in range(2)]:
+        finished(process)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from irisjax.cli import run
-from tests.conftest import ROOT, table
+from tests.conftest import ROOT, hosts, table
 
 
 @pytest.fixture
@@ -57,6 +57,17 @@ def test_the_obfuscation_table_and_its_resumption(experiment, people, tmp_path):
     experiment("obfuscation", "--data", people, "--retrain-steps", 0, "--methods", "blur:2+noise:0.1")
     again = {row["method"]: row for row in table(tmp_path / "table.csv")}
     assert again.pop("blur:2+noise:0.1") and again == rows  # measured times included
+
+
+def test_the_benchmark_is_the_same_on_two_hosts_of_two_devices(experiment, backbone, tmp_path, tmp_path_factory):
+    options, other = ("--people", 12, "--data", "rendered:tracker", "--retrain-steps", 2), tmp_path_factory.mktemp("h")
+    alone = experiment("transfer_impact", *options)
+    small = "-o", other, "--backbone", backbone, "--side", 32, "--epochs", 20, "--shots", 3
+    hosts(*small, *options, module="experiments.transfer_impact", JAX_NUM_CPU_DEVICES="2")
+    spread = json.loads((other / "results.json").read_text())
+    assert spread["hardware"].startswith("4 x") and spread["after"]["iou"] == pytest.approx(alone["after"]["iou"], 0.01)
+    for ours, theirs in zip(spread["before"]["attacks"], alone["before"]["attacks"], strict=True):
+        assert (ours["rank1"], ours["eer"]) == pytest.approx((theirs["rank1"], theirs["eer"]), abs=0.01)
 
 
 def test_the_examples_in_the_docs(vgg, tmp_path, monkeypatch):

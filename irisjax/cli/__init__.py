@@ -64,6 +64,8 @@ def run(
             arguments.remove("--distributed")
             parallel.join_hosts()
         status = 1 if tyro.cli(function, args=arguments, prog=name, config=markers) else 0
+        if jax.distributed.is_initialized():
+            parallel.sum_over_hosts()  # JAX's shutdown would wait only five minutes for the host that writes tables
     except (InputError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"irisjax: {cause}", file=sys.stderr)

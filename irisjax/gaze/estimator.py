@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from irisjax import training
 from irisjax.data.datasets import fingerprint, open_dataset, split_by_person
-from irisjax.data.files import claim
+from irisjax.data.files import claim, read_json
 from irisjax.errors import InputError
 from irisjax.gaze.features import centred_appearance, landmarks, whole_appearance
 from irisjax.geometry import Eye
@@ -55,15 +55,15 @@ class GazeTraining:
 
 
 class GazeFeatures:
-    def __init__(self, kind: Kind, backbone: str | None, window: int | None) -> None:
+    def __init__(self, kind: Kind, backbone: str | None, window: int | None, tilts: bool) -> None:
         """Without a `window`, appearance is that of the whole picture."""
-        self.window = window
+        self.window, self.tilts = window, tilts
         self.resnet = published.load_resnet(backbone) if kind == "appearance" else None
         self.backbone = self.resnet and published.identify(self.resnet)
 
     def __call__(self, eyes: Sequence[Eye]) -> np.ndarray:
         if self.resnet is None:
-            return np.stack([landmarks(eye) for eye in eyes])
+            return np.stack([landmarks(eye, self.tilts) for eye in eyes])
         return (
             centred_appearance(self.resnet, eyes, self.window) if self.window else whole_appearance(self.resnet, eyes)
         )
@@ -81,7 +81,8 @@ class GazeEstimator:
             raise InputError(f"{path}: not a gaze model")
         trained_on = self.notes["backbone"]
         named = next((name for name, origin in published.HUB.items() if str(trained_on).startswith(origin)), None)
-        self.features = GazeFeatures(self.notes["kind"], backbone or named, self.notes["window"])
+        form = self.notes["window"], self.notes.get("tilts", False)
+        self.features = GazeFeatures(self.notes["kind"], backbone or named, *form)
         if self.features.backbone != trained_on:
             raise InputError(f"{path}: trained on '{trained_on}', so it cannot read '{self.features.backbone}'")
 
@@ -124,8 +125,11 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
     records, sample = train + test, list(eyes_of(train[:: len(train) // 16 + 1], config.segmenter))
     radii = [eye.outline.limbus[2] for eye in sample if eye.outline] or [min(sample[0].image.shape) / 4]
     window, shape = None if config.paper else int(2.7 * np.median(radii)), sample[0].image.shape
-    features = GazeFeatures(config.kind, config.backbone, window)
-    claim(out, asdict(config) | {"backbone": features.backbone, "files": fingerprint(records)}, [Path(config.data)])
+    # A run that was begun on angles goes on with them.
+    tilts = read_json(out / "run.json").get("tilts") if (out / "run.json").exists() else not config.paper
+    features = GazeFeatures(config.kind, config.backbone, window, bool(tilts))
+    used = {"backbone": features.backbone, "files": fingerprint(records), "tilts": tilts}
+    claim(out, asdict(config) | used, [Path(config.data)])
 
     def describe(eyes: list[Eye]) -> np.ndarray:
         if any(eye.image.shape != shape for eye in eyes):
@@ -138,4 +142,5 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
         out, config.head, *((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
     )
     notes = {"camera": config.camera or Path(config.data).name, "shape": shape, "kind": config.kind, "window": window}
-    return training.finish(out, head, **notes, backbone=features.backbone, found=found[tested].mean(), **scores)
+    notes |= {"tilts": features.tilts, "backbone": features.backbone, "found": found[tested].mean()}
+    return training.finish(out, head, **notes, **scores)

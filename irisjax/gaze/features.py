@@ -16,8 +16,15 @@ STRAY = 0.05  # the share of the opening beyond each extreme, since its very tip
 STEEP = (255 * np.linspace(0, 1, 256) ** 4).astype(np.uint8)
 
 
-def landmarks(eye: Eye) -> np.ndarray:
-    """The paper's 19 values.
+def _as_tilt(ellipse: np.ndarray) -> tuple[float, ...]:
+    """Centre, mean radius, and a vector about as long as the circle is tilted. Unlike an angle, it never jumps."""
+    x, y, a, b, angle = ellipse.tolist()
+    tilt = (abs(a - b) / (a + b)) ** 0.5
+    return x, y, (a + b) / 2, tilt * np.cos(2 * angle), tilt * np.sin(2 * angle)
+
+
+def landmarks(eye: Eye, tilts: bool = False) -> np.ndarray:
+    """The paper's 19 values; with `tilts`, its ellipses in a form that a small head learns from better.
 
     The pupil's and the limbus's ellipse; the opening's left, right, top and bottom; its width,
     height and their ratio; and the pupil's offset from its centre over width and height.
@@ -28,7 +35,8 @@ def landmarks(eye: Eye) -> np.ndarray:
     width, height = right - left, bottom - top
     offset = (pupil[0] - left) / width - 0.5, (pupil[1] - top) / height - 0.5
     box = left, right, top, bottom, width, height, height / width
-    return np.array([*pupil, *eye.shape.limbus, *box, *offset], np.float32)
+    inner, outer = (_as_tilt(ellipse) if tilts else ellipse for ellipse in eye.shape[:2])
+    return np.array([*inner, *outer, *box, *offset], np.float32)
 
 
 @cache

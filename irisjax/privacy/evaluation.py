@@ -29,7 +29,7 @@ from irisjax.segmentation.reading import MASKS, eyes_of
 from irisjax.segmentation.segmenter import load_segmenter
 from irisjax.weights.published import load_vgg
 
-CHUNK = 32
+CHUNK, KEPT_PIXELS = 32, 1e8
 # From the numbers of some images and their eyes, to the treated images and the seconds that they took.
 Treatment = Callable[[list[int], list[Eye]], tuple[list[np.ndarray], float]]
 
@@ -66,7 +66,7 @@ class Evaluation:
         beyond_iris: bool = False,
         gaze: Mapping[str, GazeEstimator] | None = None,
     ) -> None:
-        self.folder, self.settings = folder, settings
+        self.folder, self.settings, self._kept = folder, settings, dict[int, Eye]()
         found = remembered(
             folder / "open.json", lambda: [e.status == "open" for e in eyes_of(records, settings.segmenter)]
         )
@@ -83,14 +83,19 @@ class Evaluation:
         """For each image, a seeded one of another person."""
         people, rng = np.array([r.person for r in self.records]), np.random.default_rng(self.settings.seed)
         if len(set(people)) < 2:
-            raise InputError("a donor must be another person, and the data holds only one")
+            raise InputError(f"{self.records[0].name}: a donor must be another person, and no other is tested")
         donors = np.arange(len(people))
         while (same := people[donors] == people).any():
             donors[same] = rng.integers(len(people), size=same.sum())
         return donors
 
     def eyes(self, numbers: Sequence[int] | np.ndarray) -> list[Eye]:
-        return list(eyes_of([self.records[i] for i in numbers], self.settings.segmenter))
+        """Every treatment needs them, so as many as `KEPT_PIXELS` allows are segmented only once."""
+        new = sorted(set(numbers) - self._kept.keys())
+        found = dict(zip(new, eyes_of([self.records[i] for i in new], self.settings.segmenter), strict=True))
+        if sum(eye.image.size for eye in self._kept.values()) < KEPT_PIXELS:
+            self._kept |= found
+        return [found.get(number) or self._kept[number] for number in numbers]
 
     def applying(self, method: Method, donated: bool = True) -> Treatment:
         def treat(numbers: list[int], eyes: list[Eye]) -> tuple[list[np.ndarray], float]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.geometry import Frame, Outline, ellipse_points, ellipse_through, fit_lids
+from irisjax.geometry import SKIN, Frame, Outline, ellipse_points, ellipse_through, fit_lids
 from irisjax.privacy.sketch import Sketch
 from irisjax.synth.painter import Tones, paint
 from irisjax.synth.textures import Look, look
 
-RATIOS = (0.85, 0.95, 0.45, 0.01), (1.15, 1.15, 0.7, 0.1)  # least and greatest of each tone over the exposure
-LID_SOFTNESS = 0.13  # a sharp lid across the pupil would join its outline and mislead ellipse fits
+RATIOS = (0.8, 1.2, 0.42, 0.01), (0.95, 1.4, 0.6, 0.1)  # least and greatest of each tone over the exposure
+LID_SOFTNESS = 0.07  # a sharp lid across the pupil would join its outline and mislead ellipse fits
 
 
 class Scene(NamedTuple):
@@ -35,7 +35,9 @@ class Stager:
     """Turns one eye's sketches, in order, into scenes of the synthetic person `seed`.
 
     The pupil and glints pass as measured. Lids, limbus and brightness are steadied against
-    flicker. With `disguise`, only the exposure is kept of the brightness, which links recordings.
+    flicker. While a lid rises off the pupil after a blink, the pupil is drawn faint: its fit is
+    poor there, and a crisp one would end the blink early for a tracker.
+    With `disguise`, only the exposure is kept of the brightness, which links recordings.
     """
 
     def __init__(self, seed: int, disguise: bool) -> None:
@@ -45,6 +47,7 @@ class Stager:
         self.lids: np.ndarray | None = None
         self.rim: np.ndarray | None = None  # the limbus, from the pupil's centre
         self.tones: np.ndarray | None = None
+        self.reopening: float | None = None  # the lids' gap, from a blink until they clear the pupil or stop
 
     def __call__(self, sketch: Sketch) -> Scene | None:
         """None where there is no eye to draw."""
@@ -60,6 +63,7 @@ class Stager:
             lids = lids._replace(upper=lids.upper + np.eye(4)[0] * 2 / lids.frame.scale)  # they overlap
             outline = Outline(hidden, hidden * np.array([1, 1, 2, 2, 1], np.float32), lids, np.zeros((0, 3)))
             levels = np.array(sketch.tones[:4]) if self.tones is None else self.tones
+            self.reopening = 0.0
         else:
             pupil, limbus, measured, glints = sketch.outline
             radius = float(limbus[2])
@@ -72,13 +76,16 @@ class Stager:
             levels = self.tones = _steadied(self.tones, np.array(sketch.tones[:4]), 0.1)
             lids = fit_lids(_frame_of(self.lids.mean(0), measured.frame.angle), *self.lids)
             outline = Outline(pupil, ellipse_through(self.rim + pupil[:2]), lids, _apart(glints))
+            if self.reopening is not None:
+                covered = np.mean(outline.labels(*ellipse_points(pupil).T) == SKIN) > 0.2
+                self.reopening = lids.opening if covered and lids.opening > self.reopening else None
         skin, sclera, iris, dark = (levels[:2].mean() * self.ratios if self.disguise else levels).tolist()
         skin, iris = min(skin, 0.75), min(max(iris, 0.22), 0.65)  # so that pupil and glints stand out
         tones = Tones(
             skin,
             min(max(sclera, 1.3 * iris), 0.85),
             iris,
-            min(dark, 0.2 * iris),
+            0.9 * iris if self.reopening else min(dark, 0.2 * iris),
             sketch.tones.glint * (1.25 if sketch.tones.glint > 0.9 else 1),
             lid_softness=LID_SOFTNESS,
         )
@@ -86,11 +93,12 @@ class Stager:
 
 
 def _apart(glints: np.ndarray) -> np.ndarray:
-    """Grown by what the painter's soft edge takes away, and shrunk where two would merge."""
-    radii = glints[:, 2] + 0.7
+    """Grown by what the painter's soft edge takes away, and shrunk or dropped where two would merge."""
     gaps = np.linalg.norm(glints[:, None, :2] - glints[:, :2], axis=-1) + np.eye(len(glints)) * 1e9
-    room = (gaps - 2) / (radii[:, None] + radii)
-    return np.column_stack([glints[:, :2], (radii * room.min(1, initial=1)).clip(1.9)])
+    kept = ~np.tril(gaps < 4.5).any(1)  # the largest comes first
+    radii = glints[kept, 2] + 0.7
+    room = (gaps[kept][:, kept] - 2) / (radii[:, None] + radii)
+    return np.column_stack([glints[kept, :2], (radii * room.min(1, initial=1)).clip(1.9)])
 
 
 def _frame_of(line: np.ndarray, angle: float) -> Frame:

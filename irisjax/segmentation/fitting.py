@@ -5,13 +5,27 @@ import math
 import cv2
 import numpy as np
 
-from irisjax.geometry import IRIS, PUPIL, SCLERA, SKIN, UNKNOWN, Eye, Frame, Lids, Outline, fit_lids, pixel_grid, window
+from irisjax.geometry import (
+    IRIS,
+    PUPIL,
+    SCLERA,
+    SKIN,
+    UNKNOWN,
+    Eye,
+    Frame,
+    Lids,
+    Outline,
+    ellipse_points,
+    fit_lids,
+    pixel_grid,
+    window,
+)
 from irisjax.ops.polar import ellipse_radius, stretch
 
 MIN_CONFIDENCE = 0.5
 MAX_GLINTS = 12
-_ANGLES = np.arange(64, dtype=np.float32) * np.float32(2 * np.pi / 64)
-_COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
+_ANGLES = np.arange(256, dtype=np.float32) * np.float32(2 * np.pi / 256)
+_RAYS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 _AXES, _PRIOR = np.eye(2), np.diag([1, 1, 1 / 30, 1 / 30, 1e-6])
 _STEPS = np.linspace(-1, 1, 17, dtype=np.float32)
 
@@ -74,7 +88,7 @@ def fit_ellipse(
 
 def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reach: float) -> tuple[np.ndarray, float]:
     """The ellipse through the image's own edge within `reach` pixels, and the share of rays that agree."""
-    dx, dy = stretch(pupil, _COS, _SIN)
+    dx, dy = stretch(pupil, *_RAYS[:, :: 1 if pupil[2] > 20 else 4])  # sparse rays on a ragged edge add jitter
     length = np.hypot(dx, dy)
     radii = 1 + _STEPS * (reach / length)[:, None]
     x, y = pupil[0] + radii * dx[:, None], pupil[1] + radii * dy[:, None]
@@ -86,17 +100,17 @@ def _refine_pupil(image: np.ndarray, labels: np.ndarray, pupil: np.ndarray, reac
     peaks = np.square(np.maximum(rises - 0.5 * rises.max(1, keepdims=True), 0))
     offsets = peaks @ (_STEPS[1:] + _STEPS[:-1]) / (2 * peaks.sum(1) + 1e-9)
     contrast = rays[:, -3] - rays[:, 2]
-    if np.count_nonzero(seen) < 8 or (typical := np.sort(contrast[seen])[seen.sum() // 2]) < 1:
+    if np.count_nonzero(seen) < len(dx) / 8 or (typical := np.sort(contrast[seen])[seen.sum() // 2]) < 1:
         return pupil, 0.0
-    clear = seen & (np.ptp(rays, axis=1) < 2.2 * typical + 6)  # not at a glint
+    clear = seen & (np.ptp(rays, axis=1) < 1.8 * typical + 6)  # not at a glint
     usable = clear & (contrast > 0.35 * typical)
     scale = 1 + offsets * reach / length
     points = np.array([pupil[0] + scale * dx, pupil[1] + scale * dy]).T[usable]
-    stiffness = 1e-4 if len(points) > 44 else 4e-3 if len(points) > 32 else 3e-2
-    if (fitted := fit_ellipse(points, pupil, stiffness, 0.012 + 0.2 / pupil[3])) is None:
+    stiffness = 1e-4 if len(points) > 0.69 * len(dx) else 4e-3 if len(points) > 0.5 * len(dx) else 3e-2
+    if (fitted := fit_ellipse(points, pupil, stiffness, 0.035 + 0.2 / pupil[3])) is None:
         return pupil, 0.0
     agree = np.abs(ellipse_radius(fitted, *points.T) - 1) < 0.04 + 0.6 / fitted[3]
-    return fitted, int(agree.sum()) / max(int(clear.sum()), 8)
+    return fitted, int(agree.sum()) / max(int(clear.sum()), len(dx) // 8)
 
 
 def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
@@ -120,6 +134,14 @@ def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
         return np.array(frame.to_image(_STEPS, 0 * _STEPS + outwards * (np.ptp(v) / frame.scale * 0.6))).T
 
     return fit_lids(frame, lid(~below, -1), lid(below, 1))
+
+
+def _half_shut(pupil: np.ndarray, limbus: np.ndarray, lids: Lids) -> bool:
+    """A flat pupil close under a low lid is the visible cap of a rounder one, whose centre is unknown."""
+    x, y = ellipse_points(pupil, 8).T
+    width, height = (np.std(axis) for axis in lids.frame.from_image(x, y))
+    low = height / width + lids.opening / (4 * limbus[2]) < 1.06  # chosen on rendered blinks
+    return bool(low and np.minimum(*lids.depths(x, y)[:2]).min() < 0.4 * pupil[2])
 
 
 def find_glints(image: np.ndarray, labels: np.ndarray, limbus: np.ndarray) -> np.ndarray:
@@ -189,6 +211,8 @@ def measure(image: np.ndarray, labels: np.ndarray, belief: float = 1.0, cell: fl
     if confidence < MIN_CONFIDENCE:
         return Eye(image, labels, None, confidence, "no eye")
     lids = _lids(_contour(labels > SKIN)[0], image.shape)
+    if _half_shut(pupil, limbus, lids):
+        return Eye(image, labels, None, 0.0, "closed")
     return Eye(image, labels, Outline(pupil, limbus, lids, find_glints(image, labels, limbus)), confidence)
 
 

@@ -101,8 +101,10 @@ def paint(
     paint_iris(canvas, outline, tones, look, torsion)
     depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
     softness: np.ndarray | float = max(1.0, 0.03 * scale)
+    strength = np.clip(within / scale * 1.6 + 0.4, 0, 1)  # of the lids' own shading and lashes
     if tones.lid_softness:
-        softness = fine(softness + tones.lid_softness * scale * np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1))
+        near = np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1)
+        softness, strength = fine(softness + tones.lid_softness * scale * near), strength * (1 - near)
     _mix(canvas, skin * tones.skin, 0.5 - depth / softness)
 
     half_height, density = textures.LID_REACH[1], textures.LID_DENSITY
@@ -110,6 +112,6 @@ def paint(
     upper = cv2.addWeighted(look.upper_lid[0], 1 - shut, look.upper_lid[1], shut, 0) if shut else look.upper_lid[0]
     gain = _sample(upper, column, fine((below / scale + half_height) * density))
     gain *= _sample(look.lower_lid, column, fine((above / scale + half_height) * density))
-    canvas *= 1 + (gain - 1) * fine(np.clip(within / scale * 1.6 + 0.4, 0, 1))
+    canvas *= 1 + (gain - 1) * fine(strength)
     paint_glints(canvas, outline.glints, tones.glint)
     return canvas

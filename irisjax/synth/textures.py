@@ -81,7 +81,7 @@ def lid_textures(rng: np.random.Generator, upper: bool, tidy: bool = False) -> n
     gain = (
         1
         - uniform(0.05, 0.55 if upper else 0.2) * bump(away, 0.0, uniform(0.08, 0.45)) * (away < 0)
-        - uniform(0, 0.5 if upper else 0.35) * bump(away, 0.0, 0.025)
+        - uniform(0.3 * tidy, 0.5 if upper else 0.35) * bump(away, 0.0, 0.025)
         + uniform(-0.25 if upper else -0.1, 0.2) * bump(away, margin / 2, margin / 2)
         - uniform(0, 0.5 if upper else 0.15) * bump(wavy, uniform(0.3, 0.95), uniform(0.03, 0.12))
         - uniform(0, 0.15) * bump(wavy, uniform(0.4, 1.2), 0.04)
@@ -157,7 +157,10 @@ class Look:
     def iris(self) -> np.ndarray:
         """With its first column repeated at the end."""
         texture = self._smoothed(iris_texture(self._rng(0)), 120)
-        texture = np.maximum(texture, 0.72 + 0.15 * texture) if self.tidy else texture
+        if self.tidy:  # and fibres that reach the pupil would break up its edge
+            texture = np.maximum(texture, 0.72 + 0.15 * texture)
+            smooth = cv2.GaussianBlur(texture, (0, 0), 7)
+            texture = smooth + (texture - smooth) * np.linspace(-0.6, 6, len(texture), dtype="f").clip(0, 1)[:, None]
         return np.hstack([texture, texture[:, :1]])
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ import pytest
 
 import irisjax
 from irisjax.weights import store
-from tests.conftest import finished, person, save, spawn, table
+from tests.conftest import finished, hosts, person, save, spawn, table
 
 
 def test_importing_and_help_load_nothing_heavy():
@@ -109,30 +108,17 @@ def weights(run):
     return np.concatenate([array.ravel() for _, array in sorted(store.load_arrays(run / "model")[0].items())])
 
 
-def hosts(*arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    cluster = {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2"}
-    for process in [spawn(*arguments, "--distributed", JAX_PROCESS_ID=str(i), **cluster) for i in range(2)]:
-        finished(process)
+def test_a_host_waits_for_a_slow_one_longer_than_a_collective_would(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time, jax; from irisjax import cli, parallel\n"
+        "cli.run(lambda: time.sleep(6 * jax.process_index()) or parallel.sum_over_hosts(2) != 4)"
+    )
+    hosts(module="slow", PYTHONPATH=str(tmp_path), XLA_FLAGS="--xla_cpu_collective_timeout_seconds=3")
 
 
 def test_training_is_the_same_killed_on_four_devices_and_on_two_hosts(cli, people, backbone, tmp_path):
     def line(name, epochs=40):
-        options = (
-            "--hidden",
-            16,
-            "--epochs",
-            epochs,
-            "--batch",
-            8,
-            "--rate",
-            1e-3,
-            "--standardise",
-            "--segmenter",
-            "masks",
-        )
+        options = f"--hidden 16 --epochs {epochs} --batch 8 --rate 1e-3 --standardise --segmenter masks".split()
         return "train", "classifier", "-o", tmp_path / name, "--data", people, "--backbone", backbone, *options
 
     assert cli(*line("plain")).code == 0
@@ -163,27 +149,10 @@ def test_stylising_is_the_same_on_four_devices_and_on_two_hosts(cli, backbone, t
 def test_fine_tuning_the_segmenter_on_iris_masks(cli, people, tmp_path):
     for record in irisjax.open_dataset(str(people)):
         image, labels = record.read()
-        (
-            save(tmp_path / "data/images" / record.name, image),
-            save(tmp_path / "data/masks" / record.name, (labels == 2) * np.uint8(255)),
-        )
-    assert (
-        cli(
-            "train",
-            "segmenter",
-            "-o",
-            tmp_path / "run",
-            "--data",
-            tmp_path / "data",
-            "--start",
-            "default",
-            "--steps",
-            3,
-            "--batch",
-            4,
-        ).code
-        == 0
-    )
+        save(tmp_path / "data/images" / record.name, image)
+        save(tmp_path / "data/masks" / record.name, (labels == 2) * np.uint8(255))
+    options = "--start", "default", "--steps", 3, "--batch", 4
+    assert cli("train", "segmenter", "-o", tmp_path / "run", "--data", tmp_path / "data", *options).code == 0
     last = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
     assert last["step"] == 3 and last["held-out iris IoU, set 0"] > 0.85 and (tmp_path / "run/metrics.png").exists()
     assert irisjax.load_segmenter(tmp_path / "run").name != irisjax.load_segmenter().name

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,11 +19,18 @@ def test_there_are_19_landmarks():
     np.testing.assert_allclose(landmarks(eye)[10:14], np.quantile([columns, rows], [0.05, 0.95], 1).T.ravel(), atol=1)
 
 
-def test_the_shipped_model_reads_unseen_people(segmenter):
-    gaze = irisjax.GazeEstimator("headset-model")(segmenter([person(n, 0, "headset").image for n in range(24)]))
-    assert (
-        np.nanmean(angular_error(gaze, np.array([pose_of(1_000_000 + n, 0, "headset").gaze for n in range(24)]))) < 3.5
-    )
+def test_tilts_do_not_jump_where_the_angle_does():
+    eye = person(0, 0, "headset")
+    turned = [eye.shape._replace(pupil=np.array([300, 200, 30, 24, angle])) for angle in (1.57, -1.57, 0)]
+    up, down, across = (landmarks(irisjax.Eye(eye.image, eye.labels, outline), True)[2:5] for outline in turned)
+    np.testing.assert_allclose([up, down, across], [[27, -1 / 3, 0], [27, -1 / 3, 0], [27, 1 / 3, 0]], atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["headset-model", Path(__file__).parent / "model-0.1.0"], ids=["shipped", "0.1.0"])
+def test_stored_models_read_unseen_people(segmenter, model):
+    gaze = irisjax.GazeEstimator(model)(segmenter([person(n, 0, "headset").image for n in range(24)]))
+    truth = np.array([pose_of(1_000_000 + n, 0, "headset").gaze for n in range(24)])
+    assert np.nanmean(angular_error(gaze, truth)) < 2.5
 
 
 def test_gaze_marks_blinks_and_refuses_another_camera(cli, tmp_path):

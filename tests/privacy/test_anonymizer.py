@@ -9,6 +9,8 @@ import pytest
 
 import irisjax
 from irisjax.privacy.anonymizer import iris_zone, redrawn
+from irisjax.privacy.redraw import Stager
+from irisjax.privacy.sketch import sketch
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, recording, render
 from tests.conftest import person, save, save_video, table
@@ -80,6 +82,17 @@ def test_video_does_not_flicker_or_delay_the_pupil(segmenter):
     assert np.abs(np.diff(frames[:8].astype(int), axis=0)).mean() < 0.5
     for eye, found in zip(eyes, segmenter(frames), strict=True):
         np.testing.assert_allclose(found.shape.pupil[:2], eye.shape.pupil[:2], atol=0.4)
+
+
+def test_the_pupil_is_faint_only_while_a_lid_rises_off_it():
+    poses = [Pose(openness=openness) for openness in (0.55, 0, 0.5, 0.55, 0.55, 1)]
+    eyes = [render(1_000_001, CAMERAS["tracker"], pose, np.random.default_rng(0)) for pose in poses]
+    stager = Stager(0, True)
+    tones = [stager(sketch(eye)).tones for eye in eyes]
+    assert [tone.pupil > tone.iris / 2 for tone in tones[:4] + tones[5:]] == [False, False, True, True, False]
+    for _ in range(2):  # a lid that stays low does not hide the pupil for good
+        last = [stager(sketch(eye)).tones for eye in (eyes[1], *[eyes[2]] * 4)][-1]
+        assert last.pupil < last.iris / 2
 
 
 def test_sizes_times_and_duration_are_kept_and_metadata_is_not(cli, tmp_path):

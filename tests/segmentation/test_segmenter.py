@@ -9,7 +9,7 @@ import irisjax
 from irisjax.geometry import ellipse_points
 from irisjax.ops.metrics import iou
 from irisjax.synth.painter import Tones
-from irisjax.synth.pose import Pose
+from irisjax.synth.pose import Pose, outline_of
 from irisjax.synth.render import CAMERAS, render
 from tests.conftest import person, save, save_video, table
 
@@ -49,6 +49,15 @@ def test_a_faint_pupil_is_never_confidently_wrong(segmenter):
         truth = render(1_000_000 + number, camera, Pose(), np.random.default_rng(number))
         found = segmenter([truth.image])[0]
         assert found.outline is None or apart(found.outline.pupil, truth.outline.pupil) < 3
+
+
+def test_a_half_shut_eye_is_seldom_given_a_wrong_pupil(segmenter):
+    poses = [(n, Pose(openness=openness)) for n in range(8) for openness in (0.3, 0.4, 0.5, 0.6)]
+    truths = [render(1_000_000 + n, CAMERAS["tracker"], pose, np.random.default_rng(n)) for n, pose in poses]
+    exact = [outline_of(1_000_000 + n, CAMERAS["tracker"], pose)[0].pupil for n, pose in poses]
+    pairs = zip(segmenter([eye.image for eye in truths]), exact, strict=True)
+    misses = [np.linalg.norm(eye.shape.pupil[:2] - pupil[:2]) / pupil[2] for eye, pupil in pairs if eye.outline]
+    assert len(misses) > 12 and np.mean(np.array(misses) > 0.4) < 0.1
 
 
 def test_what_is_no_open_eye_says_so(segmenter):
