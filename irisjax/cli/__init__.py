@@ -54,6 +54,8 @@ def run(
 
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     cv2.setNumThreads(1)  # the work is already on threads, and OpenCV's own would spin beside them
+    # After a damaged checkpoint, Orbax's other reads report to an event loop that it has closed.
+    sys.unraisablehook = lambda e: None if "loop is closed" in str(e.exc_value) else sys.__unraisablehook__(e)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))

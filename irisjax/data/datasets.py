@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, cast, get_args
+from unicodedata import normalize
 
 import numpy as np
 
@@ -71,14 +72,15 @@ def read_gaze(path: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
     delimiter = max(";\t,", key=lambda d: sum(line.count(d) >= 3 for line in text.splitlines()))
     gaze: dict[str, np.ndarray] = {}
-    order = [0, 1, 2, 3]
-    for line, row in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1):
-        cells = [cell.strip() for cell in row]
-        if not any(cells):
-            continue
-        if not gaze and {"x", "y", "z"} <= set(header := [cell.lower() for cell in cells]):
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, order, start = [[cell.strip() for cell in row] for row in reader], [0, 1, 2, 3], 0
+    for line, cells in enumerate(rows[:20], 1):  # a title may stand above the header
+        if {"x", "y", "z"} <= set(header := [cell.lower() for cell in cells]):
             named = [i for i, cell in enumerate(header) if cell in ("file", "frame")]
-            order = [named[0] if named else 0, *map(header.index, "xyz")]
+            order, start = [named[0] if named else 0, *map(header.index, "xyz")], line
+            break
+    for line, cells in enumerate(rows[start:], start + 1):
+        if not any(cells):
             continue
         try:
             name, *numbers = (cells[i] for i in order)
@@ -86,8 +88,8 @@ def read_gaze(path: Path) -> dict[str, np.ndarray]:
             if not 0 < (norm := np.linalg.norm(vector)) < np.inf:
                 raise ValueError
         except (ValueError, IndexError) as error:
-            raise InputError(f"{path}: line {line} is not a name and the x, y and z of a direction") from error
-        if (name := name.replace("\\", "/")) in gaze:
+            raise InputError(f"{path}: line {line} is not a name and a direction's x, y and z: {cells[:8]}") from error
+        if (name := normalize("NFC", name.replace("\\", "/"))) in gaze:
             raise InputError(f"{path}: line {line} gives {name} a second time")
         gaze[name] = vector / norm
     return gaze
@@ -112,7 +114,7 @@ def identity_folders(root: Path) -> Iterator[Record]:
     if (root / "images").is_dir():
         root, masks = root / "images", next(filter(Path.is_dir, [root / "masks"]), None)
     for record in records_of([root], masks):
-        yield replace(record, gaze=gaze.get(record.name))
+        yield replace(record, gaze=gaze.get(normalize("NFC", record.name)))  # macOS stores accents apart
 
 
 def openeds2019(root: Path) -> Iterator[Record]:

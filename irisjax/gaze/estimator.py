@@ -120,7 +120,9 @@ def fit_gaze(folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tup
 def train_gaze(out: Path, config: GazeTraining) -> Path:
     labelled = [r for r in open_dataset(config.data, people=config.people, shots=16, first=0) if r.gaze is not None]
     if not labelled:
-        raise InputError(f"{config.data}: has no gaze labels; add a gaze.csv with the columns file,x,y,z")
+        raise InputError(
+            f"{config.data}: has no gaze labels; gaze.csv needs rows of file,x,y,z, as in person/1.png,0,0,1"
+        )
     train, test = split_by_person(labelled, config.head.seed)
     records, sample = train + test, list(eyes_of(train[:: len(train) // 16 + 1], config.segmenter))
     radii = [eye.outline.limbus[2] for eye in sample if eye.outline] or [min(sample[0].image.shape) / 4]

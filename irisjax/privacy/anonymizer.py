@@ -56,18 +56,33 @@ def iris_zone(eye: Eye) -> np.ndarray:
     return cv2.distanceTransform(outside, cv2.DIST_L2, 3) <= MARGIN * limbus[2] + 3
 
 
-def _finished(eye: Eye, scene: Scene | None, scope: Scope) -> np.ndarray:
-    if scene is None:
-        return np.zeros(eye.image.shape, np.uint8)
-    if scope == "eye" or eye.outline is None:
-        return draw(scene)
-    return np.where(iris_zone(eye), draw(scene), eye.image)
+class _Person:
+    """One synthetic person. Pictures must be staged in order, and can then be finished on any thread."""
+
+    def __init__(self, seed: int, scope: Scope) -> None:
+        self.scope = scope
+        self.stagers: dict[tuple[int, int], Stager] = defaultdict(
+            lambda: Stager(seed + len(self.stagers), scope == "eye")
+        )
+
+    def stage(self, eyes: Sequence[Eye]) -> list[tuple[Eye, Scene | None]]:
+        return [(eye, self.stagers[side, len(eyes)](sketch(eye))) for side, eye in enumerate(eyes)]
+
+    def finish(self, staged: list[tuple[Eye, Scene | None]]) -> Anonymized:
+        return Anonymized(np.hstack([self._drawn(*pair) for pair in staged]), [eye for eye, _ in staged])
+
+    def _drawn(self, eye: Eye, scene: Scene | None) -> np.ndarray:
+        if scene is None:
+            return np.zeros(eye.image.shape, np.uint8)
+        if self.scope == "eye" or eye.outline is None:
+            return draw(scene)
+        return np.where(iris_zone(eye), draw(scene), eye.image)
 
 
 def redrawn(eyes: Sequence[Eye], seed: int, scope: Scope = "eye") -> np.ndarray:
     """One picture, from the eyes that it holds side by side."""
-    scenes = [Stager(seed + side, scope == "eye")(sketch(eye)) for side, eye in enumerate(eyes)]
-    return np.hstack([_finished(eye, scene, scope) for eye, scene in zip(eyes, scenes, strict=True)])
+    person = _Person(seed, scope)
+    return person.finish(person.stage(eyes)).image
 
 
 def anonymize_frames(
@@ -85,19 +100,12 @@ def anonymize_frames(
     """
     if scope not in ("eye", "iris"):
         raise InputError(f"the scope must be 'eye' or 'iris', not {scope!r}")
-    seed, segmenter = identity_seed(key, name), segmenter or load_segmenter()
-    stagers: dict[tuple[int, int], Stager] = defaultdict(lambda: Stager(seed + len(stagers), scope == "eye"))
-
-    def stage(eyes: list[Eye]) -> list[tuple[Eye, Scene | None]]:
-        return [(eye, stagers[side, len(eyes)](sketch(eye))) for side, eye in enumerate(eyes)]
-
-    def finish(staged: list[tuple[Eye, Scene | None]]) -> Anonymized:
-        return Anonymized(np.hstack([_finished(*pair, scope) for pair in staged]), [eye for eye, _ in staged])
-
+    person, segmenter = _Person(identity_seed(key, name), scope), segmenter or load_segmenter()
     # Each step takes a run of frames, which keeps its code in the processor's cache.
     for found in parallel.chunks(segmenter.each_eye(frames, video=True, ahead=not live), 1 if live else 16):
         large = found[0][0].image.size > 100_000  # on smaller frames threads only fight over the interpreter
-        yield from list(parallel.threaded(finish, list(map(stage, found)), parallel.THREADS * (large and not live)))
+        staged = list(map(person.stage, found))
+        yield from list(parallel.threaded(person.finish, staged, parallel.THREADS * (large and not live)))
 
 
 def anonymize(

@@ -7,6 +7,7 @@ import irisjax
 from irisjax.data.datasets import identity_of, read_gaze, split_by_image, split_by_person
 from irisjax.data.files import read_json
 from irisjax.synth.render import pose_of
+from tests.conftest import save
 
 
 @pytest.mark.parametrize(
@@ -49,13 +50,19 @@ def test_held_out_people_are_unseen(people):
     [
         "a/1.png,0.6,0,0.8",
         "\ufefffile,x,y,z\r\na\\1.png,0.6,0,0.8\r\n,,,\r\n",
-        "File;X;Y;Z\na/1.png;0,6;0;0,8\n",
+        "sep=;\nCalibration, May\nFile;X;Y;Z\na/1.png;0,6;0;0,8\n",
         'z\tfile\ty\tx\n8E-1\t"a/1.png"\t0\t0.6\n',
     ],
 )
 def test_gaze_files_as_spreadsheets_save_them(text, tmp_path):
     (tmp_path / "gaze.csv").write_bytes(text.encode())
     np.testing.assert_allclose(read_gaze(tmp_path / "gaze.csv")["a/1.png"], [0.6, 0, 0.8])
+
+
+def test_gaze_finds_a_name_whose_accent_macos_stored_apart(tmp_path):
+    save(tmp_path / "images/Jose\u0301/1.png", np.zeros((16, 16), np.uint8))
+    (tmp_path / "gaze.csv").write_text("Jos\u00e9/1.png,0,0,1", encoding="utf-8")
+    assert irisjax.open_dataset(str(tmp_path))[0].gaze.tolist() == [0, 0, 1]
 
 
 def test_a_bad_gaze_row_is_named(tmp_path):
