@@ -5,6 +5,7 @@ Lengths are in pixels, with pixel centres at integers. Ellipses are as in `irisj
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import cv2
@@ -17,7 +18,7 @@ GLINT_LEVEL = 204  # the papers set aside what is brighter than 0.8
 UNKNOWN = 4  # skin or sclera, in labels made from a mask of the iris alone
 Status = Literal["open", "closed", "no eye", "two eyes"]
 _RIDGE = np.diag([1e-9, 1e-4, 1e-4, 1e-3])
-_ALONG = np.linspace(-1, 1, 17)
+_ALONG, _AXES = np.linspace(-1, 1, 17), np.eye(2)
 _POWERS = np.vander(_ALONG, 4, increasing=True)
 
 
@@ -139,9 +140,14 @@ def ellipse_through(points: np.ndarray) -> np.ndarray:
     return np.array([x, y, *axes, (angle + np.pi / 2) % np.pi - np.pi / 2], np.float32)
 
 
-def ellipse_points(ellipse: np.ndarray, count: int = 32) -> np.ndarray:
+@cache
+def unit_circle(count: int) -> np.ndarray:
     angle = np.arange(count) * (2 * np.pi / count)
-    return np.stack(stretch(ellipse, np.cos(angle), np.sin(angle)), -1) + ellipse[:2]
+    return np.array([np.cos(angle), np.sin(angle)])
+
+
+def ellipse_points(ellipse: np.ndarray, count: int = 32) -> np.ndarray:
+    return unit_circle(count).T @ stretch(ellipse, *_AXES) + ellipse[:2]
 
 
 def window(ellipse: np.ndarray, shape: tuple[int, ...], margin: float) -> tuple[slice, slice]:

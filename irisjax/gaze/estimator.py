@@ -144,5 +144,5 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
         out, config.head, *((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
     )
     notes = {"camera": config.camera or Path(config.data).name, "shape": shape, "kind": config.kind, "window": window}
-    notes |= {"tilts": features.tilts, "backbone": features.backbone, "found": found[tested].mean()}
-    return training.finish(out, head, **notes, **scores)
+    scores["found"] = found[tested].mean()
+    return training.finish(out, head, **notes, tilts=features.tilts, backbone=features.backbone, **scores)

@@ -45,6 +45,7 @@ def _to_tile(lines: Sequence[Array]) -> Array:
     return jnp.stack([sum(c * line for c, line in zip(row, lines, strict=True) if c) for row in TO_TILE])
 
 
+@jax.jit  # traced once for each size
 def _apply(x: Array, kernel: Array) -> Array:
     height, width, channels = x.shape
     rows, columns = -(-height // 4), -(-width // 4)

@@ -30,6 +30,7 @@ from irisjax.segmentation.segmenter import load_segmenter
 from irisjax.weights.published import load_vgg
 
 CHUNK, KEPT_PIXELS = 32, 1e8
+AGAINST = {True: "labels", False: "the original's segmentation"}
 # From the numbers of some images and their eyes, to the treated images and the seconds that they took.
 Treatment = Callable[[list[int], list[Eye]], tuple[list[np.ndarray], float]]
 
@@ -170,7 +171,7 @@ class Evaluation:
             if argus and self.settings.head
             else None,
             "iou": {label: _summary(values) for label, values in zip(CLASSES, seen["iou"].T, strict=True)},
-            "iou_against": "labels" if seen["labelled"].all() else "the original's segmentation",
+            "iou_against": " and ".join(AGAINST[known] for known in sorted(set(seen["labelled"].tolist()))),
             "gaze_error": {kind: _summary(errors) for kind, errors in self.gaze_errors(seen).items()} or None,
             "eye_found": float(seen["found"].mean()),
             "pupil_shift": _summary(seen["shift"][:, 0], np.median),

@@ -18,14 +18,14 @@ from irisjax.geometry import (
     ellipse_points,
     fit_lids,
     pixel_grid,
+    unit_circle,
     window,
 )
 from irisjax.ops.polar import ellipse_radius, stretch
 
 MIN_CONFIDENCE = 0.5
 MAX_GLINTS = 12
-_ANGLES = np.arange(256, dtype=np.float32) * np.float32(2 * np.pi / 256)
-_RAYS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+_RAYS = unit_circle(256).astype(np.float32)
 _AXES, _PRIOR = np.eye(2), np.diag([1, 1, 1 / 30, 1 / 30, 1e-6])
 _STEPS = np.linspace(-1, 1, 17, dtype=np.float32)
 
@@ -138,10 +138,11 @@ def _lids(points: np.ndarray, shape: tuple[int, ...]) -> Lids:
 
 def _half_shut(pupil: np.ndarray, limbus: np.ndarray, lids: Lids) -> bool:
     """A flat pupil close under a low lid is the visible cap of a rounder one, whose centre is unknown."""
-    x, y = ellipse_points(pupil, 8).T
-    width, height = (np.std(axis) for axis in lids.frame.from_image(x, y))
-    low = height / width + lids.opening / (4 * limbus[2]) < 1.06  # chosen on rendered blinks
-    return bool(low and np.minimum(*lids.depths(x, y)[:2]).min() < 0.4 * pupil[2])
+    _, _, a, b, angle = pupil.tolist()
+    cos, sin = math.cos(angle - lids.frame.angle), math.sin(angle - lids.frame.angle)
+    roundness = math.hypot(a * sin, b * cos) / math.hypot(a * cos, b * sin)  # height over width, along the lids
+    low = roundness + lids.opening / (4 * limbus[2]) < 1.06  # chosen on rendered blinks
+    return bool(low and np.min(lids.depths(*ellipse_points(pupil, 8).T)[:2]) < 0.4 * a)
 
 
 def find_glints(image: np.ndarray, labels: np.ndarray, limbus: np.ndarray) -> np.ndarray:

@@ -3,7 +3,8 @@
 It runs on the host, so a new size costs no compilation and data loaders can call it.
 """
 
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -33,7 +34,7 @@ def _sample(texture: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _laid(texture: np.ndarray, frame: Frame, density: float, shape: tuple[int, int]) -> np.ndarray:
+def _laid(texture: np.ndarray, frame: Frame, density: float, shape: tuple[int, ...]) -> np.ndarray:
     """The texture, centred on the frame."""
     origin, right, down = np.array([frame.from_image(x, y) for x, y in ((0, 0), (1, 0), (0, 1))]) * density
     matrix = np.stack([right - origin, down - origin, origin + len(texture) / 2], -1)
@@ -80,6 +81,15 @@ def _fine(shape: tuple[int, int], field: np.ndarray) -> np.ndarray:
     return field[COARSE : COARSE + shape[0], COARSE : COARSE + shape[1]]
 
 
+def _region(cells: np.ndarray, shape: tuple[int, int]) -> tuple[tuple[slice, slice], Callable]:
+    """The box of pixels round the marked coarse cells, never empty, and `_fine` for that box alone."""
+    left, top, width, height = cv2.boundingRect(cells[1:-1, 1:-1].astype(np.uint8))
+    bottom, right = top + max(height, 1), left + max(width, 1)
+    size = min(bottom * COARSE, shape[0]) - top * COARSE, min(right * COARSE, shape[1]) - left * COARSE
+    box = slice(top * COARSE, bottom * COARSE), slice(left * COARSE, right * COARSE)
+    return box, lambda field: _fine(size, field[top : bottom + 2, left : right + 2])
+
+
 @lru_cache(2)
 def _still_layers(shape: tuple[int, int], look: Look, face: Frame) -> tuple[np.ndarray, ...]:
     """What a video's frames share: the skin, the eyeball's shading, and each pixel's column in a lid's texture."""
@@ -93,25 +103,26 @@ def paint(
     shape: tuple[int, int], outline: Outline, tones: Tones, look: Look, face: Frame, torsion: float = 0.0
 ) -> np.ndarray:
     """A float32 picture of the eye. `face` lays out the skin, in iris radii, and stays put in a video."""
-    limbus, scale, fine = outline.limbus.tolist(), float(face.scale), partial(_fine, shape)
+    limbus, scale = outline.limbus.tolist(), float(face.scale)
     (x, y), (skin, shading, column) = _coarse_grid(shape), _still_layers(shape, look, face)
     below, above, within = outline.lids.depths(x, y)
-    ball = Frame(limbus[0], limbus[1], face.angle, scale)
-    canvas = cv2.multiply(_laid(look.sclera, ball, textures.SCLERA_DENSITY, shape), shading, scale=tones.sclera)
-    paint_iris(canvas, outline, tones, look, torsion)
-    depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
-    softness: np.ndarray | float = max(1.0, 0.03 * scale)
-    strength = np.clip(within / scale * 1.6 + 0.4, 0, 1)  # of the lids' own shading and lashes
-    if tones.lid_softness:
-        near = np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1)
-        softness, strength = fine(softness + tones.lid_softness * scale * near), strength * (1 - near)
-    _mix(canvas, skin * tones.skin, 0.5 - depth / softness)
+    near = np.clip(2 - ellipse_radius(outline.pupil, x, y), 0, 1) if tones.lid_softness else 0 * within
+    softness = max(1.0, 0.03 * scale) + tones.lid_softness * scale * near
+    canvas, eyeball = skin * tones.skin, np.zeros(shape, np.float32)
 
-    half_height, density = textures.LID_REACH[1], textures.LID_DENSITY
+    box, fine = _region(np.minimum(np.minimum(below, above), within) > -softness - 2 * COARSE, shape)
+    ball = Frame(limbus[0] - box[1].start, limbus[1] - box[0].start, face.angle, scale)
+    eyeball[box] = _laid(look.sclera, ball, textures.SCLERA_DENSITY, skin[box].shape) * shading[box] * tones.sclera
+    paint_iris(eyeball, outline, tones, look, torsion)
+    depth = np.minimum(np.minimum(fine(below), fine(above)), fine(within))
+    _mix(canvas[box], eyeball[box], 0.5 + depth / fine(softness))
+
+    reach, density = textures.LID_REACH[1], textures.LID_DENSITY
     shut = float(np.clip(1.5 - 1.5 * outline.lids.opening / scale, 0, 1))
     upper = cv2.addWeighted(look.upper_lid[0], 1 - shut, look.upper_lid[1], shut, 0) if shut else look.upper_lid[0]
-    gain = _sample(upper, column, fine((below / scale + half_height) * density))
-    gain *= _sample(look.lower_lid, column, fine((above / scale + half_height) * density))
-    canvas *= 1 + (gain - 1) * fine(strength)
+    strength = np.clip(within / scale * 1.6 + 0.4, 0, 1) * (1 - near)  # of the lids' own shading and lashes
+    for texture, inside in ((upper, below / scale), (look.lower_lid, above / scale)):
+        box, fine = _region((strength > 0) & (np.abs(inside) < reach), shape)
+        canvas[box] *= 1 + (_sample(texture, column[box], fine((inside + reach) * density)) - 1) * fine(strength)
     paint_glints(canvas, outline.glints, tones.glint)
     return canvas
