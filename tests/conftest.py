@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -88,8 +89,12 @@ def hosts(*arguments, **options):
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     options |= {"JAX_COORDINATOR_ADDRESS": address, "JAX_NUM_PROCESSES": "2"}
-    for process in [spawn(*arguments, "--distributed", JAX_PROCESS_ID=str(i), **options) for i in range(2)]:
-        finished(process)
+    with ExitStack() as stack:
+        processes = [spawn(*arguments, "--distributed", JAX_PROCESS_ID=str(i), **options) for i in range(2)]
+        for process in processes:
+            stack.callback(process.kill)
+        for process in processes:
+            finished(process)
 
 
 @pytest.fixture

@@ -34,8 +34,10 @@ def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:
             if not container.streams.video:
                 raise InputError(f"{path}: holds no video")
             stream, reformatter = container.streams.video[0], VideoReformatter()
-            stream.thread_type = "AUTO"
-            check_size(path, stream.width, stream.height)
+            if (codec := stream.codec_context) is None:
+                raise InputError(f"{path}: its codec is unknown")
+            codec.thread_type = "AUTO"
+            check_size(path, codec.width, codec.height)
             time_base, packets, last = stream.time_base or Fraction(1, 1000), 0, None
             for packet in container.demux(stream):
                 packets += packet.size > 0
@@ -80,11 +82,12 @@ def video_writer(path: Path, quality: int = 0) -> Iterator[Callable[[np.ndarray,
             rate = (1 / (stamp.duration * stamp.time_base)).limit_denominator(1001)
             x264 = {"crf": str(quality), "preset": "veryfast" if quality else "ultrafast", "bf": "0"}
             stream = container.add_stream("libx264", rate, x264)
-            stream.thread_type, stream.thread_count = "FRAME", 2  # encodes while the next frame is made
-            stream.height, stream.width = image.shape[:2]
-            stream.pix_fmt = "gray" if image.ndim == 2 else "yuv444p"
-            stream.time_base = stream.codec_context.time_base = stamp.time_base
-            stream.codec_context.color_range = ColorRange.JPEG if image.ndim == 2 else ColorRange.MPEG
+            codec = stream.codec_context
+            codec.thread_type, codec.thread_count = "FRAME", 2  # encodes while the next frame is made
+            codec.height, codec.width = image.shape[:2]
+            codec.pix_fmt = "gray" if image.ndim == 2 else "yuv444p"
+            stream.time_base = codec.time_base = stamp.time_base
+            codec.color_range = ColorRange.JPEG if image.ndim == 2 else ColorRange.MPEG
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24")
         frame.pts, frame.time_base, durations[stamp.pts] = stamp.pts, stamp.time_base, stamp.duration
         encode(frame)

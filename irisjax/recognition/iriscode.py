@@ -28,8 +28,11 @@ def encode(strips: Float[Array, "... R A"], valid: Bool[Array, "... R A"]) -> UI
     texture, seen = rings @ flattened(strips, seen > 0.9), rings @ seen
     frequency = np.maximum(np.fft.fftfreq(COLUMNS), 1e-9)
     gabors = np.exp(-(np.log(frequency * np.array(WAVELENGTHS)[:, None, None]) ** 2) / (2 * np.log(0.55) ** 2))
-    response = jnp.fft.ifft(jnp.fft.fft(texture)[..., None, :, :] * gabors.astype(np.float32))
-    parts, visible = jnp.concatenate([response.real, response.imag], -3), (seen > 0.8)[..., None, :, :]
+    # As a product with circulant matrices: XLA's FFT can deadlock when CPU devices take up all its threads.
+    taps = np.fft.ifft(gabors[:, 0])[:, np.arange(COLUMNS) - np.arange(COLUMNS)[:, None]]
+    filters = np.concatenate([taps.real, taps.imag], dtype=np.float32)
+    parts = jnp.einsum("...ra,fab->...frb", texture, filters, precision="highest")
+    visible = (seen > 0.8)[..., None, :, :]
     typical = (jnp.abs(parts) * visible).sum(-1, keepdims=True) / (visible.sum(-1, keepdims=True) + 1)
     planes = jnp.stack([parts > 0, visible & (jnp.abs(parts) > FRAGILE * typical + 1e-5)], -4)
     bits = planes.reshape(*planes.shape[:-3], 32, COLUMNS).astype(jnp.uint32)

@@ -109,8 +109,8 @@ def mjpeg(path: Path, frames, ticks):
     """As Pupil Core records: variable rate, with a time base of 1/65535."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mjpeg", 200, {"qmin": "1", "qmax": "1"})
-        stream.height, stream.width = frames[0].shape
-        stream.pix_fmt, stream.time_base = "yuvj420p", Fraction(1, 65535)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
+        stream.codec_context.pix_fmt, stream.time_base = "yuvj420p", Fraction(1, 65535)
         stream.codec_context.time_base = stream.time_base
         container.metadata["title"] = "Jane Doe"
         for image, tick in zip(frames, ticks, strict=True):
