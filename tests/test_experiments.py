@@ -7,7 +7,7 @@ import re
 import pytest
 
 from irisjax.cli import run
-from tests.conftest import ROOT, hosts, table
+from tests.conftest import ROOT, hosts, person, save, table
 
 
 @pytest.fixture
@@ -43,10 +43,20 @@ def test_the_iris_code_bears_small_turns_only(experiment):
     assert turns["10"]["iris code"]["accuracy"] == 1 > turns["180"]["iris code"]["accuracy"]
 
 
-def test_transfer_impact(experiment, people, tmp_path):
-    results = experiment("transfer_impact", "--data", people, "--retrain-steps", 0)
-    assert results["after"]["not_measured"] == ["gaze"] and results["after"]["psnr"] < results["before"]["psnr"]
+def test_transfer_impact_is_the_same_on_two_hosts_of_two_devices(experiment, backbone, tmp_path, tmp_path_factory):
+    data, other = tmp_path_factory.mktemp("data"), tmp_path_factory.mktemp("hosts")
+    for number in range(36):  # more than one host's chunk
+        save(data / f"{number // 3}/{number}.png", person(number // 3, number % 3).image)
+    options = "--data", data, "--retrain-steps", 2
+    alone = experiment("transfer_impact", *options)
+    assert alone["after"]["not_measured"] == ["gaze"] and alone["after"]["psnr"] < alone["before"]["psnr"]
     assert "Table 4" in (tmp_path / "tables.md").read_text()
+    options += ("-o", other, "--backbone", backbone, "--side", 32, "--epochs", 20)
+    hosts(*options, module="experiments.transfer_impact", JAX_NUM_CPU_DEVICES="2")
+    spread = json.loads((other / "results.json").read_text())
+    assert spread["hardware"].startswith("4 x") and spread["after"]["iou"] == pytest.approx(alone["after"]["iou"], 0.01)
+    for ours, theirs in zip(spread["before"]["attacks"], alone["before"]["attacks"], strict=True):
+        assert (ours["rank1"], ours["eer"]) == pytest.approx((theirs["rank1"], theirs["eer"]), abs=0.01)
 
 
 def test_the_obfuscation_table_and_its_resumption(experiment, people, tmp_path):
@@ -57,17 +67,6 @@ def test_the_obfuscation_table_and_its_resumption(experiment, people, tmp_path):
     experiment("obfuscation", "--data", people, "--retrain-steps", 0, "--methods", "blur:2+noise:0.1")
     again = {row["method"]: row for row in table(tmp_path / "table.csv")}
     assert again.pop("blur:2+noise:0.1") and again == rows  # measured times included
-
-
-def test_the_benchmark_is_the_same_on_two_hosts_of_two_devices(experiment, backbone, tmp_path, tmp_path_factory):
-    options, other = ("--people", 12, "--data", "rendered:tracker", "--retrain-steps", 2), tmp_path_factory.mktemp("h")
-    alone = experiment("transfer_impact", *options)
-    small = "-o", other, "--backbone", backbone, "--side", 32, "--epochs", 20, "--shots", 3
-    hosts(*small, *options, module="experiments.transfer_impact", JAX_NUM_CPU_DEVICES="2")
-    spread = json.loads((other / "results.json").read_text())
-    assert spread["hardware"].startswith("4 x") and spread["after"]["iou"] == pytest.approx(alone["after"]["iou"], 0.01)
-    for ours, theirs in zip(spread["before"]["attacks"], alone["before"]["attacks"], strict=True):
-        assert (ours["rank1"], ours["eer"]) == pytest.approx((theirs["rank1"], theirs["eer"]), abs=0.01)
 
 
 def test_the_examples_in_the_docs(vgg, tmp_path, monkeypatch):
