@@ -44,8 +44,12 @@ def fit_head(
     outputs: int,
     loss: Callable[[Array, Array], Array],
     evaluate: Callable[[Head], training.Metrics],
+    noise: np.ndarray | None = None,
 ) -> tuple[Head, list[dict[str, float]]]:
-    """`data` is features and targets; `loss(outputs, targets)` gives one value per row."""
+    """`data` is features and targets; `loss(outputs, targets)` gives one value per row.
+
+    `noise` is the deviation, for each feature, of what is added to it in training.
+    """
     features, targets = data
     head = Head(features.shape[1], recipe.hidden, outputs, recipe.dropout, rngs=nnx.Rngs(recipe.seed))
     if recipe.standardise:
@@ -60,7 +64,8 @@ def fit_head(
 
     def example(position: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         row = order(position // len(features))[position % len(features)]
-        return features[row], targets[row]
+        seen = features[row] if noise is None else features[row] + noise * rng.standard_normal(len(noise), np.float32)
+        return seen, targets[row]
 
     schedule = training.warm_cosine(recipe.rate, steps)
     return training.train(

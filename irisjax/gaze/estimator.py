@@ -26,9 +26,11 @@ SHIPPED = ("headset-model", "headset-appearance")  # for the rendered headset al
 PAPER_HEAD = HeadRecipe(hidden=64, epochs=500, batch=128, rate=1e-5)
 _TUNED = replace(PAPER_HEAD, dropout=0, standardise=True, anneal=True)
 HEADS = {
-    "model": replace(_TUNED, epochs=200, rate=1e-2, decay=1),
+    "model": replace(_TUNED, epochs=200, rate=1e-2, decay=0.3),
     "appearance": replace(_TUNED, epochs=40, rate=1e-3, decay=20),
 }
+# Training noise for each landmark, in its own deviations. Only the pupil's are fitted to the picture's own edge.
+DOUBT = np.array([0] * 5 + [0.5] * 14, np.float32)
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ class GazeEstimator:
         return gaze
 
 
-def fit_gaze(folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tuple[Any, Any]) -> tuple[Head, dict]:
+def fit_gaze(
+    folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tuple[Any, Any], noise: Any = None
+) -> tuple[Head, dict]:
     """From pairs of features and directions. Returns the head and its last metrics."""
 
     def cosine_loss(outputs: Array, gaze: Array) -> Array:
@@ -112,7 +116,7 @@ def fit_gaze(folder: Path, recipe: HeadRecipe, train: tuple[Any, Any], test: tup
     def evaluate(head: Head) -> dict[str, float]:
         return {"test error in degrees": angular_error(predict(head, test[0]), test[1]).mean()}
 
-    head, history = fit_head(folder, recipe, train, 3, cosine_loss, evaluate)
+    head, history = fit_head(folder, recipe, train, 3, cosine_loss, evaluate, noise)
     guess = np.broadcast_to(train[1].mean(0), test[1].shape)
     return head, {"error": history[-1]["test error in degrees"], "error_of_mean": angular_error(guess, test[1]).mean()}
 
@@ -140,9 +144,9 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
 
     table, found = cached_rows(out / "features.npy", records, config.segmenter, describe)
     gaze, tested = np.array([r.gaze for r in records], np.float32), np.arange(len(records)) >= len(train)
-    head, scores = fit_gaze(
-        out, config.head, *((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
-    )
+    learn, check = ((table[rows], gaze[rows]) for rows in (found & ~tested, found & tested))
+    noise = DOUBT * learn[0].std(0) if tilts and config.kind == "model" else None
+    head, scores = fit_gaze(out, config.head, learn, check, noise)
     notes = {"camera": config.camera or Path(config.data).name, "shape": shape, "kind": config.kind, "window": window}
     scores["found"] = found[tested].mean()
     return training.finish(out, head, **notes, tilts=features.tilts, backbone=features.backbone, **scores)
