@@ -14,7 +14,7 @@ def pair_scores(scores: np.ndarray, identities: Sequence[str]) -> tuple[np.ndarr
 def det_curve(genuine: np.ndarray, impostor: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """False match and false non-match rates at each threshold. A failure is never accepted."""
     scores = np.concatenate([genuine, impostor])
-    thresholds = np.r_[np.unique(scores[np.isfinite(scores)]), np.inf]
+    thresholds = np.append(np.unique(scores[np.isfinite(scores)]), [np.inf])
     below = [np.searchsorted(np.sort(s), thresholds) / len(s) for s in (impostor, genuine)]
     return 1 - below[0], below[1], thresholds
 
