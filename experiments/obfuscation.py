@@ -1,6 +1,6 @@
 """The benchmark paper's Table I and Figure 1, with stronger attackers and with the anonymiser.
 
-python -m experiments.obfuscation     some minutes; only redrawing and swapping hide the iris
+python -m experiments.obfuscation     about 6 minutes on two cores; only redrawing and swapping hide the iris
 """
 
 from collections.abc import Callable

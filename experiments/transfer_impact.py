@@ -1,6 +1,6 @@
 """What style transfer does to recognition and utility: Figures 7, 11 and 12 and Tables 2 to 4 of the style paper.
 
-python -m experiments.transfer_impact     some minutes; feature classifiers fall, iris codes do not
+python -m experiments.transfer_impact     about 5 minutes on two cores; the style classifier falls, iris codes do not
 """
 
 from functools import partial
