@@ -1,9 +1,11 @@
 """Running a function as a program: its options, JAX's set-up, messages and the exit status."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import os
+import platform
 import re
 import sys
 import warnings
@@ -17,11 +19,13 @@ import tyro
 
 from irisjax.data.files import cache_folder
 from irisjax.errors import InputError
+from irisjax.parallel.cores import core_count
 from irisjax.runs import hosts
 
 SUCCESS, SOME_FAILED, COULD_NOT_RUN, INTERRUPTED = 0, 1, 2, 130
 PARSER_OPTIONS: Any = (tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
 DAMAGED_CACHE_ENTRY = "Error reading persistent compilation cache entry for '(.*?)'"  # JAX's warning
+M_ARENA_MAX = -8  # the number of that setting in glibc's `mallopt`
 
 
 class _StandardError(logging.Handler):
@@ -59,6 +63,12 @@ def _use_compilation_cache() -> None:
     warnings.showwarning = heal_or_show  # type: ignore[assignment]
 
 
+def _keep_one_heap_for_each_core() -> None:
+    """Otherwise glibc gives new threads heaps of their own, and what those keep after use grows over a long run."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, core_count())
+
+
 def _ignore_closed_event_loop(unraisable: Any) -> None:
     """After a damaged checkpoint, Orbax's other reads report to an event loop that it has closed."""
     if "loop is closed" not in str(unraisable.exc_value):
@@ -93,6 +103,7 @@ def run(
     atexit.register(gc.freeze)  # or Python searches all of JAX's objects for garbage as it exits
     sys.unraisablehook = _ignore_closed_event_loop
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    _keep_one_heap_for_each_core()
     _use_compilation_cache()
     try:
         status = _call(function, list(sys.argv[1:] if arguments is None else arguments), name)
