@@ -48,9 +48,10 @@ def _fastest_features(layers: tuple[str, ...], summarise: Summary, vgg: VGG, ima
         maps = network(image)
         return summarise([maps[layer] for layer in layers])
 
+    stack = images.reshape(-1, *images.shape[-2:])
     with jax.default_matmul_precision("highest"):
-        network = fastest_network(vgg, layers)
-        rows = jax.lax.map(describe, images.reshape(-1, *images.shape[-2:]))
+        network = fastest_network(vgg, layers, once=len(stack) == 1)
+        rows = jax.lax.map(describe, stack)
     return rows.reshape(*images.shape[:-2], rows.shape[-1])
 
 

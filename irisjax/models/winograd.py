@@ -140,6 +140,15 @@ def _first_layer(image: Float[Array, "H W"], kernel: Float[Array, "3 3 3 K"]) ->
     return jnp.stack(neighbours, axis=-1) @ jnp.stack([slopes, offsets]).reshape(len(neighbours), -1)
 
 
+def _needs_transform(layer: Layer, kernel: Array) -> bool:
+    return kernel.shape[:2] == (3, 3) and not layer.name.startswith(PLAIN_LAYERS)
+
+
+def _transformed_after(x: Array, kernel: Array) -> Array:
+    """Transform a kernel only once its layer's input `x` is there, so that all kernels can use the same memory."""
+    return _transformed(kernel + 0 * x[0, 0, 0], x.dtype)
+
+
 def _run(path: Sequence[Layer], kernels: dict, biases: dict, image: Float[Array, "H W"]) -> dict[str, Array]:
     check_size(image, path)
     x = image
@@ -149,7 +158,8 @@ def _run(path: Sequence[Layer], kernels: dict, biases: dict, image: Float[Array,
             sums = _first_layer(x, kernels[layer.name])
             bias = biases[layer.name]
         elif layer.key is not None:
-            sums = convolve(x, kernels[layer.name])
+            kernel = kernels[layer.name]
+            sums = convolve(x, _transformed_after(x, kernel) if _needs_transform(layer, kernel) else kernel)
             bias = biases[layer.name]
         else:
             sums = _max_pool(sums)  # the same as pooling after the bias and ReLU, which then see a quarter as much
@@ -158,7 +168,7 @@ def _run(path: Sequence[Layer], kernels: dict, biases: dict, image: Float[Array,
 
 
 def fastest_network(
-    vgg: VGG, layers: Sequence[str], precision: str = "highest", dtype: DTypeLike = jnp.float32
+    vgg: VGG, layers: Sequence[str], precision: str = "highest", dtype: DTypeLike = jnp.float32, once: bool = False
 ) -> Callable[[Array], dict[str, Array]]:
     """Return `vgg(image, layers)` as a function of one `[H, W]` image. The function is a pytree of its weights.
 
@@ -167,6 +177,7 @@ def fastest_network(
         layers: The maps that the function must return. It may return others too.
         precision: That of the convolutions on an accelerator.
         dtype: That of the factors of a CPU's matrix products. They are summed in float32.
+        once: Whether the function will be called only once. It then works in float32, and in much less memory.
     """
     if not devices.on_cpu():
         return Partial(partial(VGG.__call__, layers=layers, precision=precision), vgg)
@@ -176,7 +187,8 @@ def fastest_network(
     for layer in path:
         if layer.key is not None:
             kernel, bias = vgg.weights_of(layer.key)
-            is_plain = layer.name.startswith(PLAIN_LAYERS)
-            kernels[layer.name] = kernel if is_plain else _transformed(kernel, dtype)
+            if _needs_transform(layer, kernel) and not once:
+                kernel = _transformed(kernel, dtype)
+            kernels[layer.name] = kernel
             biases[layer.name] = bias
     return Partial(partial(_run, path), kernels, biases)
