@@ -33,6 +33,7 @@ class EyeArrays(NamedTuple):
 
 
 EyeLoss = Callable[[Float[Array, "H W"], EyeArrays], Float[Array, ""]]
+Optimiser = Callable[[Recipe, Shared, Pair], Transfer]
 
 
 def style_crop(picture: Eye, side: int = CROP_SIDE) -> np.ndarray:
@@ -60,13 +61,16 @@ def _loss_of_whole_eye(extra_loss: EyeLoss, crop: Array, eye: EyeArrays) -> Arra
 
 
 @lru_cache(16)
-def _optimiser(recipe: Recipe) -> Callable[[Shared, Pair], Transfer]:
+def _with_recipe(optimiser: Optimiser, recipe: Recipe) -> Callable[[Shared, Pair], Transfer]:
     """Return the very same function for equal recipes, so that they share their compiled code."""
-    return partial(optimise_pairs, recipe)
+    return partial(optimiser, recipe)
 
 
 class Stylizer:
-    """`stylize` with its options fixed, for many calls: VGG's weights are placed on the devices only once."""
+    """`stylize` with its options fixed, for many calls: VGG's weights are placed on the devices only once.
+
+    `optimiser` is the function that restyles a batch of crops on one device.
+    """
 
     def __init__(
         self,
@@ -76,6 +80,7 @@ class Stylizer:
         beta: float = BETA,
         side: int = CROP_SIDE,
         extra_loss: EyeLoss | None = None,
+        optimiser: Optimiser = optimise_pairs,
         **options: Any,
     ) -> None:
         check_vgg(vgg)
@@ -90,8 +95,8 @@ class Stylizer:
         self.side = side
         self._sees_whole_eyes = extra_loss is not None
         shared = Shared(vgg=vgg, alpha=jnp.float32(alpha), beta=jnp.float32(beta), extra_loss=crop_loss)
-        optimiser = _optimiser(make_recipe(**options))
-        self._transfer = DeviceMap(optimiser, shared, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
+        optimise = _with_recipe(optimiser, make_recipe(**options))
+        self._transfer = DeviceMap(optimise, shared, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
 
     def __call__(self, eyes: Sequence[Eye], styles: Sequence[Eye]) -> tuple[list[np.ndarray], Transfer]:
         """Return each eye's picture with its iris restyled, and the optimiser's result on the crops."""

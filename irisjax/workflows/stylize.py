@@ -12,12 +12,15 @@ from irisjax.eye import Eye
 from irisjax.obfuscation.video import carried
 from irisjax.obfuscation.windows import Method
 from irisjax.runs.file_loop import run_to_folder
+from irisjax.runs.traces import call_from_trace
 from irisjax.runs.work import recorded_settings, work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.synth.render import portrait
 from irisjax.transfer import pipeline
 from irisjax.transfer.objective import BETA
 from irisjax.transfer.one_pass import FastStylizer
+from irisjax.transfer.optimise import Pair, Shared, Transfer, optimise_pairs
+from irisjax.transfer.recipe import Recipe
 from irisjax.transfer.stopping import Status
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
 from irisjax.weights.store import model_digest
@@ -57,6 +60,15 @@ class _StylizeTask(IrisTask):
         return carried(lambda eyes, donors, seeds: self.restyle(eyes, donors))
 
 
+def _optimise_from_trace(recipe: Recipe, shared: Shared, pairs: Pair) -> Transfer:
+    """Return `optimise_pairs`, without the second that tracing it would add to every command."""
+
+    def optimise(shared: Shared, pairs: Pair) -> tuple[Any, ...]:
+        return tuple(optimise_pairs(recipe, shared, pairs))
+
+    return Transfer(*call_from_trace(optimise, ["optimise_pairs", recipe, shared.vgg.name], shared, pairs))
+
+
 class _OptimiserTask(_StylizeTask):
     columns = ("file", "donor", "status", "steps", "start_loss", "loss", *VIDEO_COLUMNS)
     threads = 1  # the optimiser itself uses all cores
@@ -68,7 +80,9 @@ class _OptimiserTask(_StylizeTask):
         self.options = options
         self.vgg = load_vgg(options.backbone or recorded_backbone(recorded_settings(out).get("backbone")))
         self.origin = self.vgg.origin
-        self.stylizer = pipeline.Stylizer(self.vgg, beta=options.beta, steps=options.steps)
+        self.stylizer = pipeline.Stylizer(
+            self.vgg, beta=options.beta, steps=options.steps, optimiser=_optimise_from_trace
+        )
         self.batch = pipeline.batch()
 
     @property
