@@ -10,12 +10,11 @@ import cv2
 import numpy as np
 import tyro
 
-from irisjax.data.images import read_image
-from irisjax.data.listing import scan
-from irisjax.data.media import Video, is_media
+from irisjax.data.datasets import open_dataset
+from irisjax.data.media import Video
 from irisjax.evaluation.audit.comparison import irises_of, seen_in
 from irisjax.evaluation.audit.examiner import Examiner, Tally
-from irisjax.evaluation.audit.irises import SAME_IRIS, Enrolled, Iris, OriginalIndex, match_scores
+from irisjax.evaluation.audit.irises import Enrolled, Iris, OriginalIndex, match_scores
 from irisjax.evaluation.audit.pixels import thumbnail
 from irisjax.evaluation.audit.stretches import FramePair, stretches_of
 from irisjax.evaluation.audit.verdict import Verdict, judge
@@ -92,16 +91,14 @@ def _report(segmenter: Segmenter, name: str, images: Sequence[np.ndarray], tries
     drawn = [np.asarray(anonymize(image, scope="eye", key="benchmark", name=str(n))) for n, image in enumerate(sources)]
     gallery = [iris for each in irises for iris in each]
     scores = np.array([match_scores(iris, gallery) for each in _irises(segmenter, drawn) for iris in each])
-    print(
-        f"  {scores.size:,} comparisons with drawn irises: median {np.median(scores):.3f}, "
-        f"99.9% under {np.quantile(scores, 0.999):.3f}, highest {scores.max():.3f}; a match is {SAME_IRIS}"
-    )
+    tail = ", ".join(f"{np.quantile(scores, 1 - 1 / count):.3f} by one in {count:,}" for count in (100, 1000, 10_000))
+    print(f"  {scores.size:,} comparisons with drawn irises reach {tail}; at most {scores.max():.3f}")
 
 
 def main(
     data: tuple[Path, ...] = (), videos: tuple[Path, ...] = (), pictures: int = 100, tries: int = 10, drawn: int = 100
 ) -> None:
-    """Print the results for each folder of pictures and each video.
+    """Print the results for each data set and each video.
 
     Args:
         pictures: How many originals to take from each, spread evenly.
@@ -110,9 +107,9 @@ def main(
     """
     segmenter = load_segmenter()
     for folder in data:
-        paths = list(filter(is_media, scan(folder).files))
-        chosen = paths[:: max(len(paths) // pictures, 1)][:pictures]
-        _report(segmenter, str(folder), [read_image(path) for path in chosen], tries, drawn)
+        samples = open_dataset(str(folder))
+        chosen = samples[:: max(len(samples) // pictures, 1)][:pictures]
+        _report(segmenter, str(folder), [sample.read()[0] for sample in chosen], tries, drawn)
     for path in videos:
         video = Video(path)
         wanted = range(0, video.frame_count, max(video.frame_count // pictures, 1))[:pictures]

@@ -147,6 +147,11 @@ class AuditReport:
         }[self.outcome(attack)]
 
     @property
+    def threshold(self) -> float:
+        """The iris code's score that counted as a match."""
+        return max((file.result.threshold for file in self.files), default=SAME_IRIS)
+
+    @property
     def iris_finding(self) -> str:
         """The first finding: is an original's iris in the shared folder?"""
         read = [file for file in self.files if file.result.frames]
@@ -183,15 +188,15 @@ def leak_in(file: CheckedFile) -> str:
     """Return in a few words, without any name, how a file gives an iris away."""
     result = file.result
     where = f", first in frame {result.first_leak}" if result.frames > 1 and result.first_leak is not None else ""
-    if (result.own_score or 0) >= SAME_IRIS:
+    if (result.own_score or 0) >= result.threshold:
         return f"its iris matches its own original's{where}"
-    if (result.any_score or 0) >= SAME_IRIS:
+    if (result.any_score or 0) >= result.threshold:
         return f"its iris matches an original's{where}"
     if result.iris_copies:
         return f"pixels of an iris are an original's{where}"
     if result.picture_copies:
         return f"it repeats an original in which no eye could be outlined{where}"
-    if (result.averaged_score or 0) >= SAME_IRIS:
+    if (result.averaged_score or 0) >= result.threshold:
         return "the average of its frames matches the original's iris"
     return "it keeps what seems to be part of a further iris"
 
@@ -202,7 +207,9 @@ def write_report(path: Path, report: AuditReport) -> None:
     for file in report.files:
         row = {"number": file.number, "file": file.file, "original": file.original}
         row |= {"shows_iris": file.result.shows_iris, "matched_original": file.matched_original}
-        files.append(row | {key: value for key, value in asdict(file.result).items() if key != "most_like"})
+        measured = asdict(file.result)
+        del measured["most_like"], measured["threshold"]
+        files.append(row | measured)
     contents = {
         "format": FORMAT,
         "version": report.version,
@@ -212,7 +219,7 @@ def write_report(path: Path, report: AuditReport) -> None:
         "summary": report.headline,
         "people": report.people,
         "sittings": report.sittings,
-        "threshold": SAME_IRIS,
+        "threshold": report.threshold,
         "files": files,
         "harmless": [{"file": file, "kind": kind} for file, kind in report.harmless],
         "unchecked": [{"file": file, "reason": reason} for file, reason in report.unchecked],

@@ -14,7 +14,6 @@ from irisjax.data.files import atomic_write
 from irisjax.evaluation.attacks import Attack
 from irisjax.evaluation.audit import verdict
 from irisjax.evaluation.audit.examiner import TracePoint
-from irisjax.evaluation.audit.irises import SAME_IRIS
 from irisjax.reports.audit_report import OWNER_ONLY, AuditReport, Exhibits, counted, leak_in
 
 CHART_WIDTH = 400  # the charts are SVG, in units of their own
@@ -53,12 +52,12 @@ def _score_chart(attack: Attack) -> Chart:
     return Chart(_bars(genuine / highest), _bars(impostor / highest), attack.scores.edges[0], attack.scores.edges[-1])
 
 
-def _file_chart(scores: Sequence[float]) -> Chart | None:
+def _file_chart(scores: Sequence[float], threshold: float) -> Chart | None:
     if not scores:
         return None
     counts, _ = np.histogram(np.clip(scores, *SCORE_RANGE), SCORE_BINS, SCORE_RANGE)
-    threshold = np.interp(SAME_IRIS, SCORE_RANGE, (0, 1))
-    return Chart(_bars(counts / counts.max()), _polyline(np.full(2, threshold), np.array([0, 1])), *SCORE_RANGE)
+    across = np.interp(threshold, SCORE_RANGE, (0, 1))
+    return Chart(_bars(counts / counts.max()), _polyline(np.full(2, across), np.array([0, 1])), *SCORE_RANGE)
 
 
 def _trace_charts(trace: Sequence[TracePoint]) -> dict[str, Chart]:
@@ -108,13 +107,12 @@ def write_page(path: Path, report: AuditReport, exhibits: Exhibits, show_origina
         pictures=exhibits.pictures if show_originals or outputs_are_safe else [],
         show_originals=show_originals,
         traces=_trace_charts(exhibits.trace),
-        file_chart=_file_chart(scores),
+        file_chart=_file_chart(scores, report.threshold),
         highest_score=max(scores, default=None),
         listed=by_risk[:LISTED_FILES],
         harmless=Counter(entry.note for entry in report.harmless),
         unchecked=Counter(entry.note for entry in report.unchecked),
         forbidden=Counter(entry.note for entry in report.forbidden),
-        threshold=SAME_IRIS,
         width=CHART_WIDTH,
         height=CHART_HEIGHT,
     )

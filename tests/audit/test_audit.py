@@ -63,6 +63,15 @@ def test_true_outlines_fail_unless_the_folder_says_that_it_keeps_them(audit, cli
     assert "<img" not in result.page
 
 
+def test_a_very_large_audit_asks_for_a_higher_score_and_still_finds_a_copy(audit, people, monkeypatch):
+    folder = people / "images/p0"
+    assert audit(folder, folder).report["threshold"] == 0.73
+    monkeypatch.setattr("irisjax.evaluation.audit.irises.USUAL_PICTURES", len(list(folder.iterdir())) / 100)
+    result = audit(folder, folder)
+    assert result.report["threshold"] == 0.76 and "0.76 or more is a match" in result.page
+    assert all(file["shows_iris"] for file in result.report["files"])
+
+
 def test_the_slow_recognisers_run_on_request(audit, people, backbone, tmp_path):
     for number in range(2):
         shutil.copytree(people / f"images/p{number}", tmp_path / f"two/p{number}", ignore=lambda *_: ["2.png", "3.png"])

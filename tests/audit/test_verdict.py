@@ -45,6 +45,8 @@ CASES = [
     ([FileResult()], [], 0, None, "not enough evidence", "cannot tell", "cannot tell"),
     ([replace(CLEAN, has_original=False)], [], 0, None, "not enough evidence", "cannot tell", "cannot tell"),
     ([CLEAN, replace(CLEAN, own_score=0.8)], [], 0, "iris", "fail", "found", "cannot tell"),
+    ([replace(CLEAN, any_score=0.74)], [], 0, None, "fail", "found", "cannot tell"),
+    ([replace(CLEAN, any_score=0.74, threshold=0.75)], [], 0, None, "pass", "not found", "cannot tell"),
     ([replace(CLEAN, averaged_score=0.8)], [], 0, None, "fail", "found", "cannot tell"),
     ([replace(CLEAN, any_score=0.8, has_original=False)], [], 1, None, "fail", "found", "cannot tell"),
     ([replace(CLEAN, iris_copies=1)], [], 0, "iris", "fail", "found", "cannot tell"),

@@ -142,9 +142,9 @@ class Tally:
         trace: The first eye's pupil, before and after, at the start of a video.
     """
 
-    def __init__(self, has_original: bool) -> None:
+    def __init__(self, has_original: bool, threshold: float = SAME_IRIS) -> None:
         self.trace: list[TracePoint] = []
-        self._result = FileResult(has_original=has_original)
+        self._result = FileResult(has_original=has_original, threshold=threshold)
         self._strip_sums: dict[int, np.ndarray] = {}
         self._sample: list[tuple[float, list[Shot]]] = []
         self._rng = np.random.default_rng(0)
@@ -175,7 +175,7 @@ class Tally:
             surroundings_copies=result.surroundings_copies + int(seen.surroundings_copied),
         )
         if seen.match is not None and seen.match.score > (result.any_score or 0):
-            most_like = seen.match.file if seen.match.score >= SAME_IRIS else None
+            most_like = seen.match.file if seen.match.score >= result.threshold else None
             result = replace(result, any_score=seen.match.score, most_like=most_like)
         if result.first_leak is None and result.surely_shows_iris:
             result = replace(result, first_leak=look.stretch.start)

@@ -1,5 +1,6 @@
 """Matching an iris however it was turned, mirrored or inverted, and finding it among all the originals."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from irisjax.ops.checks import check_dtype, check_float
 from irisjax.recognition import iriscode
 
 SAME_IRIS = 0.73  # the score that shows one iris; docs/audit.md has the highest that unrelated irises reached
+USUAL_PICTURES = 10_000  # among more than these, luck could reach that score
+TENFOLD_LUCK = 0.015  # how much higher unrelated irises score at best, among ten times as many
 TYPICAL_LUCK = 0.055  # how far above 0.5 two sharp, unrelated irises score within one range of turns
 SHORTLIST = 8  # how many of the originals' irises each output's iris is compared with in full
 SPECTRUM_RINGS = 6
@@ -54,6 +57,12 @@ def _score(distances: np.ndarray) -> float:
     gains = 0.5 - distances
     luck = max(float(np.median(gains)), TYPICAL_LUCK)
     return 0.5 + float(gains.max()) * TYPICAL_LUCK / luck
+
+
+def threshold_among(pictures: int) -> float:
+    """Return the score that shows one iris. It rises in a very large audit, so that false alarms stay as rare."""
+    tenfolds = math.log10(max(pictures / USUAL_PICTURES, 1))
+    return round(SAME_IRIS + TENFOLD_LUCK * tenfolds, 3)
 
 
 def match_scores(probe: Iris, gallery: Sequence[Iris]) -> list[float]:

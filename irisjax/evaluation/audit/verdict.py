@@ -48,6 +48,7 @@ class FileResult:
     frames_examined: int = 0  # the rest looked like the frame before, and were compared by pixels alone
     eyes: int = 0  # the open eyes in the originals of the examined frames
     has_original: bool = True
+    threshold: float = SAME_IRIS  # the score that counts as a match
     own_score: float | None = None  # the highest against its own original
     averaged_score: float | None = None  # a video's aligned irises, averaged, against the original's average
     any_score: float | None = None  # the highest against any original
@@ -67,7 +68,7 @@ class FileResult:
     @property
     def surely_shows_iris(self) -> bool:
         """Whether an original's iris is in the file, or a copy of a whole picture."""
-        return (self.highest_score or 0) >= SAME_IRIS or self.iris_copies > 0 or self.picture_copies > 0
+        return (self.highest_score or 0) >= self.threshold or self.iris_copies > 0 or self.picture_copies > 0
 
     @property
     def shows_iris(self) -> bool:

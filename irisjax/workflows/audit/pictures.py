@@ -16,9 +16,9 @@ from irisjax.data.media import Video, probe, read_frames
 from irisjax.errors import InputError
 from irisjax.evaluation.audit.comparison import irises_of, seen_in
 from irisjax.evaluation.audit.examiner import Examiner, Look, Tally
-from irisjax.evaluation.audit.irises import Enrolled, OriginalIndex
+from irisjax.evaluation.audit.irises import Enrolled, OriginalIndex, threshold_among
 from irisjax.evaluation.audit.pixels import thumbnail
-from irisjax.evaluation.audit.stretches import FramePair, Stretch, stretches_of
+from irisjax.evaluation.audit.stretches import LONGEST_STRETCH, FramePair, Stretch, stretches_of
 from irisjax.parallel.cores import thread_map, weighed_chunks
 from irisjax.runs.progress import progress, tracked
 from irisjax.segmentation.segmenter import Segmenter
@@ -89,8 +89,11 @@ class SharedFile:
 
     @cached_property
     def frame_count(self) -> int:
-        """How many frames to expect."""
-        return max(Video(self.path).frame_count, 1) if probe(self.path).is_video else 1
+        """How many frames to expect. A file that cannot be opened is named when its frames are read."""
+        with suppress(InputError):
+            if probe(self.path).is_video:
+                return max(Video(self.path).frame_count, 1)
+        return 1
 
     def _original_frames(self) -> Iterator[np.ndarray]:
         if self.original is not None:
@@ -155,10 +158,11 @@ def examine_files(examiner: Examiner, files: Sequence[SharedFile]) -> Iterator[t
         originals = [files[number].original_number for number in batch.numbers]
         return list(zip(batch.numbers, examiner.examine(batch.stretches, originals, batch.is_video), strict=True))
 
+    threshold = threshold_among(sum(math.ceil(file.frame_count / LONGEST_STRETCH) for file in files))
     looks = chain.from_iterable(thread_map(examine, _batches(files)))
     with progress("files", len(files)) as advance:
         for number, own_looks in groupby(looks, key=lambda entry: entry[0]):
-            tally = Tally(has_original=files[number].original is not None)
+            tally = Tally(has_original=files[number].original is not None, threshold=threshold)
             for _, look in own_looks:
                 tally.add(look)
                 advance(look.stretch.length / files[number].frame_count)
