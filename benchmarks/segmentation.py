@@ -102,6 +102,7 @@ class HardCases:
         half_shut = segmenter(self.half_shut)
         wrong_half_shut = list(map(_has_wrong_pupil, half_shut, self.half_shut_pupils))
         found = segmenter(eye.image for eye in self.open)
+        empty = segmenter(self.empty)
         measured = [(eye, truth) for eye, truth in zip(found, self.open, strict=True) if eye.outline]
         wrong_shapes = [eye for eye, truth in measured if has_wrong_shape(eye, truth)]
         right_shapes = [eye for eye, truth in measured if not has_wrong_shape(eye, truth)]
@@ -114,7 +115,8 @@ class HardCases:
             "those called closed": _count([eye.status == "closed" for eye in found]),
             f"wrong limbi or lids with confidence over {SURE}": _count([e.confidence > SURE for e in wrong_shapes]),
             f"right ones with confidence over {SURE}": _count([e.confidence > SURE for e in right_shapes]),
-            "empty pictures called closed": _count([eye.status == "closed" for eye in segmenter(self.empty)]),
+            "empty pictures called closed": _count([eye.status == "closed" for eye in empty]),
+            "empty pictures called open": _count([eye.status == "open" for eye in empty]),
         }
 
 
