@@ -198,5 +198,6 @@ def fit_argus(
         batch=recipe.batch,
         seed=recipe.seed,
         evaluate=evaluate,
+        narrow_convolutions=True,
     )
     return trainer(plan)

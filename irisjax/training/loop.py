@@ -27,7 +27,6 @@ MAX_STEPS = 10**9
 MAX_RATE = 10
 WARM_UP_SHARE = 0.06  # of the steps
 LOWEST_RATE_DIVISOR = 100
-CONVOLUTION_KERNEL_RANK = 4
 MUON_UPDATE_RMS = 0.2  # that of Adam's updates, so that one learning rate suits both
 
 
@@ -64,6 +63,7 @@ class Plan(Generic[M]):
         seed: Seeds `rng` and `keys`.
         evaluate: `evaluate(model)` returns scalars to add to each report, such as an error on held-out data.
         reports: About how often to report during the run. The last step always reports.
+        narrow_convolutions: Whether the model is mostly convolutions of few channels. A CPU has quicker code for those.
     """
 
     model: M
@@ -76,6 +76,7 @@ class Plan(Generic[M]):
     seed: int = 0
     evaluate: Callable[[M], Metrics] | None = None
     reports: int = 20
+    narrow_convolutions: bool = False
 
     def __post_init__(self) -> None:
         check_range("--steps", self.steps, at_least=1, at_most=MAX_STEPS)
@@ -167,8 +168,7 @@ class Loop(Generic[M]):
         self._everywhere = NamedSharding(Mesh(np.array(devices)[is_local], AXIS), PartitionSpec())
         step = _step_of(plan, self._graph)
         self._step = jax.pmap(step, AXIS, in_axes=(None, 0), out_axes=None, devices=devices, donate_argnums=0)
-        convolves = any(leaf.ndim == CONVOLUTION_KERNEL_RANK for leaf in jax.tree.leaves(parameters))
-        if convolves and all(is_local):
+        if plan.narrow_convolutions and all(is_local):
             self._step = tuned_for_convolutions(self._step, donate_argnums=0)
         self.go_on_from(State(parameters, jax.jit(plan.optimiser.init)(parameters), variables), history=[])
 
