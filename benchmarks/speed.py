@@ -45,6 +45,7 @@ CASES = [
     Case("segment {} -o out", ["1 picture", "100 pictures", "100 of mixed sizes", "1000 pictures"]),
     Case("anonymize {} -o out", ["1 picture", "100 pictures", "1000 small frames", "10000 small frames"]),
     Case("anonymize {} -o out", ["1000 large frames", "recording"]),
+    Case("anonymize {} -o out --scope iris", ["100 pictures"]),
     Case("audit {} shared -o out", ["30 pictures", "300 pictures", "recording"], prepare="anonymize {} -o shared"),
     Case("gaze {} -o out/gaze.csv", ["1000 small frames", "10000 small frames"]),
     Case("gaze {} -o out/gaze.csv --model headset-model", ["100 pictures"]),
@@ -148,7 +149,7 @@ def time_commands(root: Path, only: str, beside: Path | None, real: Path | None)
         names = [name for name in case.inputs if only in f"{case.line} {name}" and (real or name != "recording")]
         for name in names:
             path = real.absolute() if real and name == "recording" else _input_path(root, name) if name else None
-            row = {"command": case.line.split()[0], "input": name}
+            row = {"command": case.line.replace("{}", "INPUT").replace("{0}", "INPUT"), "input": name}
             row |= _measure(Path(sys.executable), case, path, root / "ours", first=name == names[0])
             if beside:
                 theirs = _measure(beside, case, path, root / "theirs", first=name == names[0])

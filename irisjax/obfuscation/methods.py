@@ -5,17 +5,27 @@ pure JAX function of one iris, wrap it with `on_iris`, and name it in `workflows
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
-from jaxtyping import Array
 
 from irisjax.errors import check_range
 from irisjax.eye import Eye
 from irisjax.obfuscation import filters
-from irisjax.obfuscation.windows import Iris, Method, check_arguments, donor_strip, on_host, on_iris
+from irisjax.obfuscation.windows import (
+    Iris,
+    Method,
+    check_arguments,
+    donor_strip,
+    on_host,
+    on_iris,
+    replace_iris,
+    wrapped,
+)
 from irisjax.ops.filters import blur_reach
-from irisjax.ops.polar import polar_wrap
+from irisjax.segmentation.crops import check_eyes
 
 if TYPE_CHECKING:
     from irisjax.anonymizer.sitting import Scope
@@ -50,11 +60,16 @@ def downsample(factor: float = 3.0) -> Method:
 def rubber_sheet() -> Method:
     """Return the method that stretches the donor's texture between the subject's pupil and limbus."""
 
-    def donors_texture(key: Array, iris: Iris) -> Array:
-        image, _ = polar_wrap(iris.donor, iris.pupil, iris.limbus, iris.image.shape)
-        return image
+    def treat(eye: Eye, strip: np.ndarray) -> np.ndarray:
+        return replace_iris(eye, margin=1, make=lambda box: wrapped(strip, eye.open_outline, eye.image.shape, box))
 
-    return on_iris(donors_texture, donor=True)
+    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
+        check_arguments(eyes, donors, seeds)
+        check_eyes("donors", donors)
+        strip_of = cache(lambda donor: cv2.convertScaleAbs(donor_strip(donor), alpha=255))
+        return list(map(treat, eyes, map(strip_of, donors)))
+
+    return method
 
 
 def style_transfer(vgg: "VGG", steps: float | None = None, **options: Any) -> Method:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.eye import GLINT_LEVEL, IRIS, Eye, Outline, ellipse_through, pixel_grid
-from irisjax.obfuscation.windows import Box, Method, check_arguments, iris_box
-from irisjax.ops.ellipse import Ellipse, image_to_sheet, sheet_to_image, strip_grid
+from irisjax.eye import GLINT_LEVEL, IRIS, Eye, Outline, ellipse_through
+from irisjax.obfuscation.windows import Box, Method, check_arguments, iris_box, wrapped
+from irisjax.ops.ellipse import Ellipse, sheet_to_image, strip_grid
 from irisjax.parallel.cores import weighed_chunks
 
 SHEET = (128, 1024)  # the rows and columns on which a change is kept: finer than the pixels of most irises
@@ -124,13 +124,9 @@ class _IrisChange:
             pupil = _followed(last.pupil, outline.pupil, slack)
             outline = outline._replace(pupil=pupil, limbus=_followed(last.limbus, outline.limbus, slack))
         if last is None or (last.pupil, last.limbus) != (outline.pupil, outline.limbus) or not _holds(last.box, box):
-            rows, columns = wider = iris_box(eye, margin=4)
-            x, y = pixel_grid(eye.image.shape)
-            radius, angle = image_to_sheet(outline.pupil, outline.limbus, x[:, columns], y[rows])
-            row = np.float32(radius.clip(0, 1) * (SHEET[0] - 1))
-            column = np.float32(angle * (SHEET[1] / (2 * np.pi)))
+            wider = iris_box(eye, margin=4)
             change = np.empty(eye.image.shape, np.float32)
-            change[wider] = cv2.remap(self._change, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+            change[wider] = wrapped(self._change, outline, eye.image.shape, wider)
             last = self._placement = Placement(outline.pupil, outline.limbus, change, wider)
         return last.change[box]
 

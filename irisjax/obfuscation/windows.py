@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from irisjax.errors import InputError
-from irisjax.eye import GLINT_LEVEL, IRIS, Eye
+from irisjax.eye import GLINT_LEVEL, IRIS, Eye, Outline, pixel_grid
+from irisjax.ops.ellipse import image_to_sheet
 from irisjax.ops.polar import PRESETS
 from irisjax.parallel.devices import DeviceMap
 from irisjax.segmentation.crops import check_eyes
@@ -65,16 +66,32 @@ def iris_box(eye: Eye, margin: int) -> Box:
     return slice(max(y - margin, 0), y + height + margin), slice(max(x - margin, 0), x + width + margin)
 
 
+def wrapped(strip: np.ndarray, outline: Outline, shape: tuple[int, ...], box: Box) -> np.ndarray:
+    """Return a box of the picture of that `shape` in which a strip fills the iris. It is `polar_wrap` on the host."""
+    rows, columns = box
+    x, y = pixel_grid(shape)
+    radius, angle = image_to_sheet(outline.pupil, outline.limbus, x[:, columns], y[rows])
+    height, width = strip.shape
+    row = np.float32(radius.clip(0, 1) * (height - 1))
+    column = np.float32(angle * (width / (2 * np.pi)))
+    return cv2.remap(strip, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+
+
+def replace_iris(eye: Eye, margin: int, make: Callable[[Box], np.ndarray]) -> np.ndarray:
+    """Return the eye's picture with its iris, but not its glints, taken from `make(box)`, which is 8-bit."""
+    box = iris_box(eye, margin)
+    image = eye.image.copy()
+    window = image[box]
+    mask = (eye.labels[box] == IRIS) & (window <= GLINT_LEVEL)
+    cv2.copyTo(make(box), mask.view(np.uint8), window)
+    return image
+
+
 def on_host(function: Callable[[np.ndarray, int], np.ndarray], margin: int = MARGIN_PIXELS) -> Method:
     """Return the method that applies `function(window, seed)` to each iris's 8-bit box, with `margin` pixels more."""
 
     def treat(eye: Eye, seed: int) -> np.ndarray:
-        box = iris_box(eye, margin)
-        image = eye.image.copy()
-        window = image[box]
-        mask = (eye.labels[box] == IRIS) & (window <= GLINT_LEVEL)
-        cv2.copyTo(function(window, seed), mask.view(np.uint8), window)
-        return image
+        return replace_iris(eye, margin, lambda box: function(eye.image[box], seed))
 
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
         check_arguments(eyes, donors, seeds)

@@ -111,4 +111,5 @@ def labelled_scatter(
                 ax.plot(*np.transpose(line), marker="o", alpha=0.75, label=family)
             ax.set(xlabel=quantity, ylabel=y_label, ylim=(-0.04, 1.04))
             ax.grid(alpha=0.3)
-        axes[0, 0].legend(fontsize=8, loc="center left")
+        if axes[0, 0].lines:
+            axes[0, 0].legend(fontsize=8, loc="center left")

@@ -53,6 +53,16 @@ def test_the_rubber_sheet_carries_the_donors_identity():
     assert (matcher.compare(probes, matcher.encode(EYES))[0].diagonal() < matcher.threshold).all()
 
 
+def test_the_rubber_sheet_on_the_host_is_the_one_that_a_user_would_write_in_jax():
+    def donors_texture(key, iris):
+        return irisjax.polar_wrap(iris.donor, iris.pupil, iris.limbus, iris.image.shape)[0]
+
+    ours = irisjax.parse_method("rubber-sheet")(EYES, DONORS, [0, 0, 0])
+    expected = irisjax.on_iris(donors_texture, donor=True)(EYES, DONORS, [0, 0, 0])
+    for image, in_jax in zip(ours, expected, strict=True):
+        np.testing.assert_allclose(np.float32(image), in_jax, atol=2)
+
+
 def test_a_researcher_adds_a_method_with_one_function(tmp_path, monkeypatch):
     (tmp_path / "my_method.py").write_text(
         "import irisjax\ndef invert(white): return irisjax.on_iris(lambda key, iris: white - iris.image)"
