@@ -10,8 +10,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, UNKNOWN
 from irisjax.segmentation.augment import SEVERAL_EYES, UNDECIDED
-from irisjax.training.loop import CONVOLUTION_KERNEL_RANK, MUON_UPDATE_RMS
+from irisjax.training.loop import MUON_UPDATE_RMS
 
+CONVOLUTION_KERNEL_RANK = 4
 DICE_WEIGHT = 0.3
 STATUS_WEIGHT = 0.15
 DICE_SMOOTHING_PIXELS = 8
