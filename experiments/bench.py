@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from experiments.common import Experiment, Options, open_experiment
-from irisjax.cli.options import Names, OptionalInt, OptionalName
 from irisjax.data.datasets import is_rendered, open_dataset, split_by_person
 from irisjax.errors import check_range
 from irisjax.evaluation.report import Report
@@ -15,6 +14,7 @@ from irisjax.weights.gaze import GazeEstimator
 from irisjax.weights.matchers import MATCHERS, load_matchers
 from irisjax.workflows.benchmark import Benchmark
 from irisjax.workflows.eyes import segmenter_or_masks
+from irisjax.workflows.options import Names, OptionalInt, OptionalName
 from irisjax.workflows.train_gaze import GazeTraining, train_gaze
 from irisjax.workflows.treatments import Treatment
 

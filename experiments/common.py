@@ -11,7 +11,6 @@ import jax
 from tyro.conf import arg
 
 from irisjax import __version__
-from irisjax.cli.options import NO_HINT, OptionalInt, OptionalName
 from irisjax.data.datasets import Sample, content_key, is_rendered, open_dataset, samples_of
 from irisjax.data.files import write_json
 from irisjax.errors import check_range
@@ -26,6 +25,7 @@ from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
 from irisjax.workflows.eyes import segmenter_or_masks, version_of
+from irisjax.workflows.options import NO_HINT, OptionalInt, OptionalName
 
 T = TypeVar("T")
 

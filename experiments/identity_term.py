@@ -13,13 +13,13 @@ from benchmarks.privacy import against_open_iris
 from experiments.bench import BenchOptions, benchmark_of, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
-from irisjax.cli.options import NO_HINT
 from irisjax.errors import check_range
 from irisjax.evaluation.report import Report
 from irisjax.recognition.identity_loss import identity_loss
 from irisjax.reports.benchmark import write_tables
 from irisjax.transfer.objective import BETA
 from irisjax.weights.matchers import load_argus
+from irisjax.workflows.options import NO_HINT
 from irisjax.workflows.treatments import UNTOUCHED, restyling_treatment
 
 PUBLISHED = "nothing; neither paper has such a term"

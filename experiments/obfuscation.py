@@ -11,12 +11,12 @@ from experiments import published
 from experiments.bench import Bench, BenchOptions, bench_of, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
-from irisjax.cli.options import NO_HINT, Names
 from irisjax.evaluation.report import Report
 from irisjax.reports.benchmark import table_row, write_tables
 from irisjax.reports.figures import labelled_scatter, picture_grid
 from irisjax.segmentation.crops import iris_crop
 from irisjax.transfer.objective import BETA
+from irisjax.workflows.options import NO_HINT, Names
 from irisjax.workflows.treatments import UNTOUCHED, Treatment, method_treatment, restyling_treatment
 
 Grid = Literal["reduced", "full"]

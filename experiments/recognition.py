@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from experiments import published
 from experiments.common import SHARED, Experiment, Options, open_experiment
 from irisjax.cli import run
-from irisjax.cli.options import Flag, Names
 from irisjax.recognition.scores import det_curve, equal_error_rate, fnmr_at
 from irisjax.reports.figures import line_plots
 from irisjax.weights.matchers import load_matchers
+from irisjax.workflows.options import Flag, Names
 from irisjax.workflows.recognition_study import RecognitionStudy
 
 MATCHERS = ("iriscode", "argus", "style", "cnn")

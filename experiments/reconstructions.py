@@ -12,7 +12,7 @@ import numpy as np
 from experiments.common import SHARED, Experiment, Options, open_experiment
 from irisjax import __version__
 from irisjax.cli import run
-from irisjax.cli.options import Names, OptionalInt, Style
+from irisjax.cli.options import Style
 from irisjax.data.datasets import samples_of
 from irisjax.errors import InputError, check_range
 from irisjax.reports.figures import picture_grid
@@ -21,6 +21,7 @@ from irisjax.segmentation.crops import resized
 from irisjax.transfer.optimise import style_transfer
 from irisjax.transfer.pipeline import style_crop
 from irisjax.workflows.eyes import eyes_of
+from irisjax.workflows.options import Names, OptionalInt
 
 LAYERS = ("relu1_1", "relu2_1", "relu3_1", "relu4_1", "relu5_1")
 MOST_STEPS = 100_000

@@ -10,12 +10,12 @@ import numpy as np
 from experiments.common import SHARED, Experiment, Options, open_experiment
 from experiments.recognition import MATCHERS, study_of
 from irisjax.cli import run
-from irisjax.cli.options import Names
 from irisjax.errors import check_range
 from irisjax.recognition.distort import perspective, random_rotation, rotation, warp_crop
 from irisjax.reports.figures import line_plots, picture_grid
 from irisjax.segmentation.crops import iris_crop
 from irisjax.workflows.eyes import eyes_of
+from irisjax.workflows.options import Names
 from irisjax.workflows.recognition_study import RecognitionStudy
 
 DISTORTIONS = {"rotation": random_rotation, "perspective": perspective}

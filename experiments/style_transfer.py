@@ -11,7 +11,7 @@ from experiments import published
 from experiments.common import SHARED, Experiment, Options, open_experiment
 from experiments.recognition import MATCHERS
 from irisjax.cli import run
-from irisjax.cli.options import Inputs, Masks, OptionalInt, Style
+from irisjax.cli.options import Inputs, Masks, Style
 from irisjax.data.datasets import samples_of
 from irisjax.data.images import write_image
 from irisjax.errors import InputError, check_range
@@ -20,6 +20,7 @@ from irisjax.reports.sheet import draw_sheet
 from irisjax.transfer.objective import BETA
 from irisjax.transfer.pipeline import Stylizer
 from irisjax.weights.matchers import load_matchers
+from irisjax.workflows.options import OptionalInt
 from irisjax.workflows.restyling_study import Recognised, Restyled, RestylingStudy
 
 SHEET_ROWS = 4

@@ -5,10 +5,11 @@ from typing import Annotated
 from tyro.conf import arg
 
 from irisjax.anonymizer.sitting import Scope
-from irisjax.cli.options import NO_HINT, Flag, Inputs, Out, SegmenterName
+from irisjax.cli.options import Inputs, Out, SegmenterName
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter
 from irisjax.workflows.anonymize.folder import Options, anonymize_files
+from irisjax.workflows.options import NO_HINT, Flag
 
 
 def anonymize(

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from irisjax.cli.options import NO_HINT, Backbone, Flag, SegmenterName
+from irisjax.cli.options import Backbone, SegmenterName
+from irisjax.workflows.options import NO_HINT, Flag
 
 LISTED = 20  # files of each kind that are named in the terminal
 

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from irisjax.cli.options import NO_HINT, Flag, Inputs, Masks, Out, OutTable, SegmenterName
+from irisjax.cli.options import Inputs, Masks, Out, OutTable, SegmenterName
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter
+from irisjax.workflows.options import NO_HINT, Flag
 
 
 def segment(

@@ -5,12 +5,8 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-NO_HINT = arg(help_behavior_hint="")  # leaves out "(default: None)" and the like, where the help says it in words
+from irisjax.workflows.options import NO_HINT, Name, OptionalName
 
-Flag = Annotated[bool, NO_HINT]
-OptionalInt = Annotated[int | None, NO_HINT]
-OptionalName = Annotated[str | None, NO_HINT, arg(metavar="NAME|PATH")]
-Names = Annotated[tuple[str, ...], arg(metavar="NAME...")]
 Inputs = Annotated[Positional[tuple[Path, ...]], NO_HINT, arg(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, arg(aliases=["-o"], metavar="DIR", help="A new folder, or that of a run to resume.")]
 OutFile = Annotated[Path, arg(aliases=["-o"], metavar="FILE", help="A new file.")]
@@ -22,9 +18,7 @@ Masks = Annotated[
         metavar="DIR", help="Your own masks, in place of a segmenter. Each has the same path below DIR as its picture."
     ),
 ]
-SegmenterName = Annotated[
-    str, arg(metavar="NAME|PATH", help="The network that finds eyes: default, ritnet, a checkpoint or weights.")
-]
+SegmenterName = Annotated[Name, arg(help="The network that finds eyes: default, ritnet, a checkpoint or weights.")]
 Backbone = Annotated[
     OptionalName,
     arg(help="The network VGG: vgg19, vgg16 or a file. By default vgg19, or vgg16 if Hugging Face refuses that."),

@@ -5,12 +5,13 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from irisjax.cli.options import NO_HINT, Backbone, Flag, OutFile, OutTable, SegmenterName
+from irisjax.cli.options import Backbone, OutFile, OutTable, SegmenterName
 from irisjax.data.files import to_json
 from irisjax.errors import check_range
 from irisjax.weights.matchers import load_matcher
 from irisjax.weights.segmenters import load_segmenter
 from irisjax.workflows import recognise
+from irisjax.workflows.options import NO_HINT, Flag
 
 MatcherName = Annotated[
     str, arg(metavar="NAME|RUN", help="iriscode, argus, style, cnn, a trained Argus, or your own module.function.")

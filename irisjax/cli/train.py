@@ -1,6 +1,9 @@
 """`train ...`. Each resumes when run again, and leaves its checkpoint in DIR/model."""
 
 from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import arg
 
 from irisjax.cli.options import Out
 from irisjax.parallel.devices import split_cpu_into_devices
@@ -12,6 +15,8 @@ from irisjax.workflows.train_gaze import GazeTraining, train_gaze
 from irisjax.workflows.train_segmenter import SegmenterTraining, train_segmenter
 from irisjax.workflows.train_stylizer import StylizerTraining, train_stylizer
 
+TRAINING = arg(name="training")  # the heading of these options in the help
+
 
 def _print_result(checkpoint: Path) -> None:
     if hosts.is_leader():
@@ -20,7 +25,7 @@ def _print_result(checkpoint: Path) -> None:
         print(f"The model is in {checkpoint}")
 
 
-def segmenter(out: Out, config: SegmenterTraining) -> None:
+def segmenter(out: Out, config: Annotated[SegmenterTraining, TRAINING]) -> None:
     """Train our segmenter, or fine-tune it or RITnet on your labels. A fifth of the people is held out.
 
     Example: irisjax train segmenter --data labelled --start default --steps 500 -o my-segmenter
@@ -29,7 +34,7 @@ def segmenter(out: Out, config: SegmenterTraining) -> None:
     _print_result(train_segmenter(out, config))
 
 
-def argus(out: Out, config: ArgusTraining) -> None:
+def argus(out: Out, config: Annotated[ArgusTraining, TRAINING]) -> None:
     """Train Argus on a data set with a folder per identity. A fifth of the people is held out.
 
     Example: irisjax train argus --data irises --start default -o my-argus
@@ -38,7 +43,7 @@ def argus(out: Out, config: ArgusTraining) -> None:
     _print_result(train_argus(out, config))
 
 
-def classifier(out: Out, config: ClassifierTraining) -> None:
+def classifier(out: Out, config: Annotated[ClassifierTraining, TRAINING]) -> None:
     """Train the style paper's classifier on style or CNN features, with its settings as defaults.
 
     Example: irisjax train classifier --data irises --features style -o my-classifier
@@ -46,7 +51,7 @@ def classifier(out: Out, config: ClassifierTraining) -> None:
     _print_result(train_classifier(out, config))
 
 
-def gaze(out: Out, config: GazeTraining) -> None:
+def gaze(out: Out, config: Annotated[GazeTraining, TRAINING]) -> None:
     """Train a gaze estimator for one camera set-up. A fifth of the people is held out.
 
     Example: irisjax train gaze --data calibration --camera 'our headset' -o my-gaze
@@ -54,7 +59,7 @@ def gaze(out: Out, config: GazeTraining) -> None:
     _print_result(train_gaze(out, config))
 
 
-def stylizer(out: Out, config: StylizerTraining) -> None:
+def stylizer(out: Out, config: Annotated[StylizerTraining, TRAINING]) -> None:
     """Train the network of `irisjax stylize --fast` on rendered irises. VGG judges its results.
 
     Example: irisjax train stylizer --start default --steps 2000 -o my-stylizer

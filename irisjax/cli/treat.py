@@ -7,6 +7,7 @@ from tyro.conf import arg
 
 from irisjax.cli.options import Backbone, Inputs, Masks, Out, SegmenterName, Style
 from irisjax.weights.segmenters import load_segmenter
+from irisjax.workflows.options import Flag, OptionalInt, OptionalName
 
 
 def stylize(
@@ -15,10 +16,10 @@ def stylize(
     style: Style = None,
     masks: Masks = None,
     segmenter: SegmenterName = "default",
-    fast: bool = False,
-    network: Annotated[str | None, arg(metavar="PATH")] = None,
+    fast: Flag = False,
+    network: Annotated[OptionalName, arg(metavar="PATH")] = None,
     backbone: Backbone = None,
-    steps: int | None = None,
+    steps: OptionalInt = None,
     beta: float = 128.0,
     seed: int = 42,
 ) -> int:

@@ -46,6 +46,7 @@ class HeadRecipe:
     decay: float = 0.1
     """AdamW's weight decay."""
     seed: int = 42
+    """Decides the first weights, the order of the examples and the dropout."""
 
     def check(self) -> None:
         """Raise `InputError` if a value is out of range."""

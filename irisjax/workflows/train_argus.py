@@ -19,6 +19,7 @@ from irisjax.runs.training import check_batch, training_run
 from irisjax.weights.matchers import load_argus
 from irisjax.weights.store import model_digest
 from irisjax.workflows.eyes import MASKS, feature_rows, segmenter_or_masks, version_of
+from irisjax.workflows.options import Name, OptionalName
 
 RENDERED_SHOTS = 3
 MOST_TEST_IMAGES = 96
@@ -28,13 +29,13 @@ MOST_TEST_IMAGES = 96
 class ArgusTraining(ArgusRecipe):
     """What to train on, and how."""
 
-    data: str = "rendered"
+    data: Name = "rendered"
     """A folder with a subfolder for each eye, OpenEDS2019, or rendered[:SETUP]."""
     head: HeadKind = "sectors"
     """The last layers of a new Argus. Only sectors can match an eye that is turned; published follows AxonML."""
-    start: str | None = None
+    start: OptionalName = None
     """An Argus to fine-tune: default or a path. Without one, training starts from random weights."""
-    segmenter: str | None = None
+    segmenter: OptionalName = None
     """A segmenter, or `masks`. By default rendered eyes use their masks and others the shipped segmenter."""
     people: int = 600
     """How many people to render, with three pictures each."""

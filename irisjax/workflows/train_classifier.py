@@ -14,19 +14,20 @@ from irisjax.training.heads import HeadRecipe
 from irisjax.weights.matchers import load_matcher
 from irisjax.weights.published import recorded_backbone
 from irisjax.workflows.eyes import feature_rows, segmenter_or_masks, version_of
+from irisjax.workflows.options import Name, OptionalName
 
 
 @dataclass(frozen=True)
 class ClassifierTraining:
     """What to train on, and how."""
 
-    data: str = "rendered"
+    data: Name = "rendered"
     """A folder with a subfolder for each eye, OpenEDS2019, or rendered[:SETUP]."""
     features: FeatureKind = "style"
     """Which of VGG's features the classifier reads."""
-    backbone: str | None = None
+    backbone: OptionalName = None
     """The network VGG: vgg19, vgg16 or a file. By default vgg19, or vgg16 if Hugging Face refuses that."""
-    segmenter: str = "default"
+    segmenter: Name = "default"
     """A segmenter, or `masks` for the data set's own."""
     head: HeadRecipe = PAPER_CLASSIFIER
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from tyro.conf import arg
 
 from irisjax.data.datasets import Sample, open_dataset, split_by_person
 from irisjax.errors import InputError, check_range
@@ -23,6 +25,7 @@ from irisjax.runs.work import recorded_settings
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.published import describe_backbone, load_resnet, recorded_backbone
 from irisjax.workflows.eyes import eyes_of, feature_rows, segmenter_or_masks, version_of
+from irisjax.workflows.options import Flag, Name, OptionalFloat, OptionalInt, OptionalName
 
 RENDERED_SHOTS = 16
 EYES_TO_SIZE_THE_WINDOW = 16
@@ -33,21 +36,21 @@ WINDOW_IN_LIMBUS_RADII = 2.7
 class GazeTraining:
     """What to train on, and how."""
 
-    data: str = "rendered:headset"
+    data: Name = "rendered:headset"
     """OpenEDS2020, folders of people with a gaze.csv, or rendered[:SETUP]."""
     kind: GazeKind = "model"
     """Whether to learn from the eye's landmarks (model) or from ResNet50's features (appearance)."""
-    camera: str | None = None
+    camera: Annotated[OptionalName, arg(metavar="NAME")] = None
     """A name for the camera set-up; the data's name by default."""
-    segmenter: str = "default"
+    segmenter: Name = "default"
     """A segmenter, or `masks` for the data set's own."""
-    backbone: str | None = None
+    backbone: OptionalName = None
     """resnet50, resnet50-a1 or a file. By default the first, or the second if Hugging Face refuses it."""
-    paper: bool = False
+    paper: Flag = False
     """Use the style paper's network, training and features, in place of ours."""
-    epochs: int | None = None
+    epochs: OptionalInt = None
     """Passes over the data: by default 200 for the kind model, 40 for appearance, and 500 with --paper."""
-    rate: float | None = None
+    rate: OptionalFloat = None
     """The peak learning rate: by default 1e-2 for the kind model, 1e-3 for appearance, and 1e-5 with --paper."""
     people: int = 250
     """How many people to render, with 16 pictures each."""

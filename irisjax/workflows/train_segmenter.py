@@ -28,6 +28,7 @@ from irisjax.segmentation.views import training_view
 from irisjax.segmentation.windows import shrink
 from irisjax.training.loop import MAX_STEPS, Plan, check_rate, check_seed, warm_cosine
 from irisjax.weights.segmenters import load_segmenter
+from irisjax.workflows.options import OptionalFloat, OptionalName
 
 STORED_SIDE = 176  # pixels; larger than our network's pictures, so that zooming in stays sharp
 SIDE_MULTIPLE = 32  # of the published networks' pictures
@@ -40,19 +41,19 @@ Shape = tuple[int, int]
 
 @dataclass(frozen=True)
 class SegmenterTraining:
-    """The options of `irisjax train segmenter`."""
+    """What to train on, and how."""
 
-    data: tuple[str, ...] = ("rendered",)
+    data: Annotated[tuple[str, ...], arg(metavar="NAME|PATH...")] = ("rendered",)
     """Labelled data sets; masks of the iris alone will do."""
     shares: Annotated[tuple[float, ...], arg(help_behavior_hint="")] = ()
     """How often each data set is drawn from; equally by default."""
-    start: str | None = None
+    start: OptionalName = None
     """A segmenter to fine-tune: default, ritnet or a path. Without one, ours is trained anew."""
     steps: int = 6000
     """How many batches to learn from."""
     batch: int = 32
     """Pictures in a batch, on all devices together."""
-    rate: float | None = None
+    rate: OptionalFloat = None
     """Peak learning rate: by default 4e-3 anew, 1e-3 to fine-tune ours and 2e-4 for other networks."""
     people: int = 1500
     """Rendered people, with 12 pictures each."""

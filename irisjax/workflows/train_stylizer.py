@@ -14,6 +14,7 @@ from irisjax.transfer.practice import practice_crop
 from irisjax.weights.published import describe_backbone, load_vgg
 from irisjax.weights.store import model_digest
 from irisjax.weights.style_networks import load_style_network
+from irisjax.workflows.options import OptionalName
 
 MOST_PEOPLE = 100_000
 
@@ -24,9 +25,9 @@ class StylizerTraining(StyleRecipe):
 
     people: int = 1200
     """How many irises to render."""
-    backbone: str | None = None
+    backbone: OptionalName = None
     """The VGG that judges the style: vgg19, vgg16 or a path. By default, the one that `irisjax stylize` takes."""
-    start: str | None = None
+    start: OptionalName = None
     """A network to train further: default or a path. Without one, training starts from random weights."""
 
 

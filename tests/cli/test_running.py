@@ -33,9 +33,10 @@ def test_every_public_name_exists_and_is_documented():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_plain_help_with_an_example(cli, command):
     result = cli(*command.split(), "--help")
-    text = " ".join(result.out.split())
+    text = " ".join(result.out.replace("│", " ").split())
     assert result.code == 0 and f"Example: irisjax {command}" in text
-    assert "{None}" not in text and "(default: )" not in text and "PATH PATH" not in text
+    for riddle in ("{None}", "(default: )", "(default: None)", "PATH PATH", " STR"):
+        assert riddle not in text
 
 
 @pytest.mark.parametrize(
