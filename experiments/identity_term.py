@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from jax.tree_util import Partial
 
-from benchmarks.privacy import against_open_iris
 from experiments.bench import BenchOptions, benchmark_of, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
@@ -54,7 +53,7 @@ def main(
     Args:
         weight: The weight of that term. The term starts near 2, and the paper's loss falls from about 80 to 4.
         steps: How often the loss is evaluated for each picture.
-        open_iris_python: The interpreter of an environment with open-iris 1.11, to attack with that too.
+        open_iris_python: In a checkout, the interpreter of an environment with open-iris 1.11, to attack with too.
     """
     check_range("--weight", weight, above=0)
     check_range("--steps", steps, at_least=1)
@@ -68,6 +67,8 @@ def main(
         reports = [benchmark.reports(treatment)[0] for treatment in (UNTOUCHED, plain, evading)]
         open_iris = {}
         if open_iris_python is not None:
+            from benchmarks.privacy import against_open_iris  # all else runs from a copy of `experiments` alone
+
             open_iris = {
                 each.names[0]: against_open_iris(open_iris_python, benchmark, each) for each in (plain, evading)
             }

@@ -44,8 +44,13 @@ def share_interval(hits: np.ndarray, people: Sequence[object] | np.ndarray, tria
     return Estimate(share, float(np.clip(centre - reach, 0, share)), float(np.clip(centre + reach, share, 1)))
 
 
-def mean_interval(values: np.ndarray, people: Sequence[object] | np.ndarray) -> Estimate | None:
-    """Return the mean of the finite ones among `[N]` values, with Student's interval, or None if there is none."""
+def mean_interval(
+    values: np.ndarray, people: Sequence[object] | np.ndarray, within: tuple[float, float] = (-np.inf, np.inf)
+) -> Estimate | None:
+    """Return the mean of the finite ones among `[N]` values, with Student's interval, or None if there is none.
+
+    The interval is cut off at `within`, the least and the most that a value can be.
+    """
     from scipy.special import stdtrit
 
     known = np.isfinite(values)
@@ -57,4 +62,5 @@ def mean_interval(values: np.ndarray, people: Sequence[object] | np.ndarray) -> 
     if person_count < 2:
         return Estimate(mean, None, None)
     reach = float(stdtrit(person_count - 1, 0.975) * np.sqrt(variance))
-    return Estimate(mean, mean - reach, mean + reach)
+    least, most = within
+    return Estimate(mean, max(mean - reach, least), min(mean + reach, most))

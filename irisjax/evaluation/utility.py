@@ -106,9 +106,9 @@ def summarise_costs(costs: Costs, gaze_errors: Mapping[str, np.ndarray], people:
     if costs.labelled.any():
         references.append("labels")
     return Utility(
-        iou={label: mean_interval(values, people) for label, values in zip(CLASSES, costs.iou.T, strict=True)},
+        iou={label: mean_interval(values, people, (0, 1)) for label, values in zip(CLASSES, costs.iou.T, strict=True)},
         iou_against=" and ".join(references),
-        gaze_error={kind: mean_interval(errors, people) for kind, errors in gaze_errors.items()},
+        gaze_error={kind: mean_interval(errors, people, (0, 180)) for kind, errors in gaze_errors.items()},
         eye_found=float(costs.found.mean()),
         pupil_shift=_median(costs.pupil_shift),
         glint_shift=_median(costs.glint_shift),

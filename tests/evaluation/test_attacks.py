@@ -188,3 +188,5 @@ def test_intervals_count_people_and_agree_with_scipy():
     interval = mean_interval(np.append(values.repeat(3), np.nan), [*np.arange(7).repeat(3), 0])
     assert (interval.low, interval.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
     assert mean_interval(np.full(2, np.nan), [0, 1]) is None
+    wide = mean_interval(np.array([0.2, 0.9]), [0, 1], within=(0, 1))
+    assert (wide.low, wide.high) == (0, 1)
