@@ -96,8 +96,8 @@ def save_jpegs(path, packets, shape, ticks=None, time_base=Fraction(1, 65535), t
     with av.open(str(path), "w") as container:
         container.metadata["title"] = title
         stream = container.add_stream("mjpeg", 200)
-        stream.height, stream.width = shape
-        stream.pix_fmt, stream.time_base = "yuvj420p", time_base
+        stream.codec_context.height, stream.codec_context.width = shape
+        stream.codec_context.pix_fmt, stream.time_base = "yuvj420p", time_base
         for number, contents in enumerate(packets):
             packet = av.Packet(contents)
             packet.stream, packet.time_base, packet.is_keyframe = stream, time_base, True

@@ -33,7 +33,10 @@ def encode(path, frames, codec="libx264", pixels="yuv420p", options=None, prepar
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         added = [container.add_stream(codec, 30, options or {}) for _ in range(streams)]
         for stream in added:
-            stream.height, stream.width, stream.pix_fmt = *frames[0].shape, pixels
+            stream.codec_context.height, stream.codec_context.width, stream.codec_context.pix_fmt = (
+                *frames[0].shape,
+                pixels,
+            )
             if prepare:
                 prepare(stream)
         for image in [*frames, None]:
@@ -128,7 +131,7 @@ def test_few_bits_stored_in_sixteen_even_after_a_dark_start(bits, tmp_path):
 def test_untagged_video_is_read_in_the_range_that_it_uses(tmp_path):
     with av.open(str(tmp_path / "full.avi"), "w") as container:
         stream = container.add_stream("mpeg4", 30, {"qmax": "2"})
-        stream.height, stream.width = SHAPE
+        stream.codec_context.height, stream.codec_context.width = SHAPE
         planes = np.vstack([RAMP, np.full((24, 64), 128, np.uint8)])
         container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")) + stream.encode(None))
     for path in (tmp_path / "full.avi", encode(tmp_path / "limited.mp4", [RAMP])):

@@ -64,14 +64,14 @@ def test_the_rubber_sheet_on_the_host_is_the_one_that_a_user_would_write_in_jax(
 
 
 def test_a_researcher_adds_a_method_with_one_function(tmp_path, monkeypatch):
-    (tmp_path / "my_method.py").write_text(
+    (tmp_path / "my_negative.py").write_text(
         "import irisjax\ndef invert(white): return irisjax.on_iris(lambda key, iris: white - iris.image)"
     )
     monkeypatch.chdir(tmp_path)
     eye = EYES[0]
-    image = irisjax.parse_method("my_method.invert:1")([eye], [eye], [0])[0]
+    image = irisjax.parse_method("my_negative.invert:1")([eye], [eye], [0])[0]
     np.testing.assert_array_equal(image, np.where(eye.iris, 255 - eye.image, eye.image))
-    assert needs_donor("my_method.invert") and needs_donor("blur+rubber-sheet") and not needs_donor("blur:2+noise")
+    assert needs_donor("my_negative.invert") and needs_donor("blur+rubber-sheet") and not needs_donor("blur:2+noise")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def linear_plan(**changes):
 def test_the_loop_is_plain_gradient_descent():
     plan = linear_plan(seed=5, evaluate=lambda model: {"bias": model.bias[0]})
     start = np.array(plan.model.kernel[...])
-    weights = np.append(start, 0).astype(float)
+    weights = np.append(start.astype(float), 0)
     losses = []
     for step in range(6):
         pairs = [example(at, np.random.default_rng([5, at])) for at in range(8 * step, 8 * step + 8)]
