@@ -42,15 +42,17 @@ class Disc(NamedTuple):
 
 
 def _edge_normals(level: np.ndarray, ignored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return `[H, W, 2]` unit vectors towards the bright side of each edge, zero elsewhere, and where the edges are."""
+    """Return the `[N, 2]` pixels that lie on edges, and for each the unit vector towards its bright side."""
     smooth = cv2.GaussianBlur(level, (0, 0), EDGE_BLUR)
     dx = cv2.Sobel(smooth, -1, 1, 0, scale=1 / SOBEL_GAIN)
     dy = cv2.Sobel(smooth, -1, 0, 1, scale=1 / SOBEL_GAIN)
     whole_dx, whole_dy = (dx * FIXED_POINT).astype(np.int16), (dy * FIXED_POINT).astype(np.int16)
     edges = cv2.Canny(whole_dx, whole_dy, WEAK_EDGE * FIXED_POINT, STRONG_EDGE * FIXED_POINT, L2gradient=True)
-    is_edge = (edges > 0) & ~ignored
-    scale = np.where(is_edge, 1 / (cv2.magnitude(dx, dy) + 1e-6), 0)
-    return cv2.merge([dx * scale, dy * scale]), is_edge
+    on_edges = np.flatnonzero((edges > 0) & ~ignored)
+    gradients = np.stack([dx.take(on_edges), dy.take(on_edges)], -1)
+    lengths = np.hypot(*gradients.T) + 1e-6
+    rows, columns = np.divmod(on_edges, level.shape[1])
+    return np.stack([columns, rows], -1), gradients / lengths[:, None]
 
 
 def _centres(points: np.ndarray, normals: np.ndarray, radius: float, shape: tuple[int, ...]) -> np.ndarray:
@@ -58,8 +60,9 @@ def _centres(points: np.ndarray, normals: np.ndarray, radius: float, shape: tupl
     border = int(radius) + 1
     height, width = shape[0] + 2 * border, shape[1] + 2 * border
     x, y = np.rint(points - radius * normals + border).astype(int).T
-    votes = np.bincount(y * width + x, minlength=height * width).reshape(height, width)
-    votes = cv2.GaussianBlur(votes.astype(np.float32), (5, 5), 1.2)
+    counts = np.zeros(height * width, np.float32)
+    np.add.at(counts, y * width + x, np.float32(1))
+    votes = cv2.GaussianBlur(counts.reshape(height, width), (5, 5), 1.2)
     peaks = np.flatnonzero((votes == cv2.dilate(votes, None)) & (votes > LEAST_VOTES))
     best = peaks[np.argsort(-votes.flat[peaks])[:CANDIDATES]]
     return np.stack([best % width, best // width], -1) - border
@@ -71,7 +74,9 @@ def _support(normals: np.ndarray, centres: np.ndarray, radius: float) -> tuple[n
     offsets = rays[:, None] * (radius + np.array(RADIAL_TOLERANCE))[:, None]
     points = (centres[:, None, None] + offsets).astype(np.float32)  # [N, rays, tolerance, 2]
     found = cv2.remap(normals, points.reshape(len(centres), -1, 2), None, cv2.INTER_NEAREST).reshape(points.shape)
-    on_edge = np.einsum("nrtc,rc->nrt", found, rays).max(-1) > LEAST_ALIGNMENT
+    ray_x, ray_y = rays.T[:, :, None]
+    cosines = found[..., 0] * ray_x + found[..., 1] * ray_y
+    on_edge = (cosines > LEAST_ALIGNMENT).any(-1)
     x, y = np.moveaxis(centres[:, None] + radius * rays, -1, 0)
     height, width, _ = normals.shape
     in_view = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
@@ -79,14 +84,14 @@ def _support(normals: np.ndarray, centres: np.ndarray, radius: float) -> tuple[n
 
 
 def _discs_of_level(level: np.ndarray, ignored: np.ndarray) -> Iterator[Disc]:
-    normals, is_edge = _edge_normals(level, ignored)
-    rows, columns = np.nonzero(is_edge)
-    points = np.stack([columns, rows], -1)
+    points, normals = _edge_normals(level, ignored)
+    normal_map = np.zeros((*level.shape, 2), np.float32)
+    normal_map[points[:, 1], points[:, 0]] = normals
     for radius in RADII:
-        centres = _centres(points, normals[rows, columns], radius, level.shape)
+        centres = _centres(points, normals, radius, level.shape)
         if len(centres) == 0:
             continue
-        in_view, on_edge = _support(normals, centres, radius)
+        in_view, on_edge = _support(normal_map, centres, radius)
         for index in np.flatnonzero(on_edge >= LEAST_SUPPORT * np.maximum(in_view, LEAST_IN_VIEW)):
             x, y = centres[index].tolist()
             yield Disc(x, y, radius, float(in_view[index]), float(on_edge[index]))
