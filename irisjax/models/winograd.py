@@ -11,6 +11,7 @@ from functools import partial, reduce
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_batching import custom_vmap
 from jax.tree_util import Partial
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -144,9 +145,20 @@ def _needs_transform(layer: Layer, kernel: Array) -> bool:
     return kernel.shape[:2] == (3, 3) and not layer.name.startswith(PLAIN_LAYERS)
 
 
+@custom_vmap
+def _zero_after(x: Array) -> Array:
+    """Return 0, in a way that makes XLA wait for the maps `x`, which ReLU has left without negative values."""
+    return jnp.float32(x.ravel()[0] < 0)
+
+
+@_zero_after.def_vmap
+def _one_zero_for_a_batch(size: int, is_batched: Sequence[bool], x: Array) -> tuple[Array, bool]:
+    return _zero_after(x), False
+
+
 def _transformed_after(x: Array, kernel: Array) -> Array:
     """Transform a kernel only once its layer's input `x` is there, so that all kernels can use the same memory."""
-    return _transformed(kernel + 0 * x[0, 0, 0], x.dtype)
+    return _transformed(kernel + _zero_after(x), x.dtype)
 
 
 def _run(path: Sequence[Layer], kernels: dict, biases: dict, image: Float[Array, "H W"]) -> dict[str, Array]:

@@ -166,3 +166,10 @@ def test_ritnets_labels_are_the_authors(reference_folder, authors, size):
     ritnet = irisjax.load_segmenter(reference_folder / "ritnet/ritnet.safetensors")
     labels = ritnet.predict([authors[f"frame_{size}"]])[0][0]
     assert np.mean(labels == authors[f"labels_{size}"]) >= 0.999
+
+
+def test_a_pictures_features_are_the_same_alone_in_a_batch_and_under_vmap_beside_a_damaged_one(vgg):
+    images = np.concatenate([np.full_like(IMAGE, np.nan), IMAGE])
+    alone = irisjax.style_features(vgg, images[1])
+    for describe in (irisjax.style_features, jax.vmap(irisjax.style_features, (None, 0))):
+        assert relative(describe(vgg, images)[1], alone) < 1e-5
