@@ -1,6 +1,5 @@
 """Fits the weights in `irisjax/segmentation/confidence.py`. Run it again whenever the shipped segmenter changes."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +9,7 @@ from benchmarks.segmentation import has_wrong_shape, shows_half_its_pupil
 from irisjax.cli import run
 from irisjax.eye import Eye
 from irisjax.models.unet import SIDE
+from irisjax.parallel.cores import chunks
 from irisjax.segmentation.artefacts import other_camera
 from irisjax.segmentation.confidence import Evidence
 from irisjax.segmentation.fitting import make_task, measure
@@ -44,8 +44,7 @@ def main(segmenter: str = "default", people: int = 400) -> None:
     """
     network = load_segmenter(segmenter)
     evidence, is_right = [], []
-    eyes = open_eyes(people)
-    while truths := list(itertools.islice(eyes, network.batch)):
+    for truths in chunks(open_eyes(people), network.batch):
         for truth, prediction in zip(truths, network.predict(eye.image for eye in truths), strict=True):
             task = make_task([truth.image], prediction, cell=max(truth.image.shape) / SIDE, with_glints=False)
             [found] = measure(task)

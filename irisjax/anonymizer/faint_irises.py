@@ -29,8 +29,8 @@ GREATEST_STRETCH = 6
 
 LEAST_IRIS_SHARE = 0.3  # of the disc, that the network must call iris
 MOST_KNOWN_SHARE = 0.3  # of what it calls iris; with more, it has only seen the known one again
-SURE_DETECTION = 0.6  # either the network must be as sure as this,
-SURE_SUPPORT = 0.8  # or the disc as round
+ENOUGH_DETECTION = 0.6  # either the network must be as sure as this,
+ENOUGH_SUPPORT = 0.8  # or the disc as round
 
 
 class _View(NamedTuple):
@@ -69,8 +69,8 @@ def _view(picture: np.ndarray, replaced: np.ndarray, disc: Disc, side: float) ->
 
 
 def _shows_iris(view: _View, eye: Eye) -> bool:
-    is_sure = eye.outline is not None and eye.detection_score >= SURE_DETECTION
-    if not is_sure and view.disc.support < SURE_SUPPORT:
+    is_sure = eye.outline is not None and eye.detection_score >= ENOUGH_DETECTION
+    if not is_sure and view.disc.support < ENOUGH_SUPPORT:
         return False
     centre = (VIEW_PIXELS // 2, VIEW_PIXELS // 2)
     on_disc = cv2.circle(np.zeros_like(eye.labels), centre, round(view.radius), 1, cv2.FILLED) > 0

@@ -75,7 +75,8 @@ def _support(normals: np.ndarray, centres: np.ndarray, radius: float) -> tuple[n
     points = (centres[:, None, None] + offsets).astype(np.float32)  # [N, rays, tolerance, 2]
     found = cv2.remap(normals, points.reshape(len(centres), -1, 2), None, cv2.INTER_NEAREST).reshape(points.shape)
     ray_x, ray_y = rays.T[:, :, None]
-    cosines = found[..., 0] * ray_x + found[..., 1] * ray_y
+    normal_x, normal_y = np.moveaxis(found, -1, 0)
+    cosines = normal_x * ray_x + normal_y * ray_y
     on_edge = (cosines > LEAST_ALIGNMENT).any(-1)
     x, y = np.moveaxis(centres[:, None] + radius * rays, -1, 0)
     height, width, _ = normals.shape
@@ -86,7 +87,8 @@ def _support(normals: np.ndarray, centres: np.ndarray, radius: float) -> tuple[n
 def _discs_of_level(level: np.ndarray, ignored: np.ndarray) -> Iterator[Disc]:
     points, normals = _edge_normals(level, ignored)
     normal_map = np.zeros((*level.shape, 2), np.float32)
-    normal_map[points[:, 1], points[:, 0]] = normals
+    columns, rows = points.T
+    normal_map[rows, columns] = normals
     for radius in RADII:
         centres = _centres(points, normals, radius, level.shape)
         if len(centres) == 0:

@@ -15,7 +15,7 @@ from irisjax.anonymizer.faint_irises import has_faint_iris
 from irisjax.anonymizer.inlay import iris_zone
 from irisjax.eye import IRIS, SKIN, Eye, pixel_grid, window
 from irisjax.ops.ellipse import Ellipse
-from irisjax.segmentation.search import iris_of
+from irisjax.segmentation.search import SURE_DETECTION, iris_of
 from irisjax.segmentation.windows import Window
 
 if TYPE_CHECKING:  # the processes that only draw need not import JAX
@@ -31,7 +31,6 @@ LABEL_REACH = 0.25  # in iris radii; how far beyond the limbus pixels may be lab
 CLOSE_UP_REACH = 8  # in iris radii; a face's other iris begins about 9 radii away
 STRAY_PIXELS = 12  # a find counts if more of its iris than this, and than the next share, would be left
 STRAY_SHARE = 0.02
-SURE_DETECTION = 0.8  # a find that is less sure, and lies on a known eye, is that eye's corner or lashes
 LASH_LENGTH = 0.6  # in iris radii; so far does an eye reach beyond its lids
 
 SEAM_BANDS = 16

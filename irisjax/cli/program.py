@@ -64,7 +64,7 @@ def _use_compilation_cache() -> None:
 
 
 def _keep_one_heap_for_each_core() -> None:
-    """Otherwise glibc gives new threads heaps of their own, and what those keep after use grows over a long run."""
+    """Limit glibc's heaps. It would give each new thread one, and their freed memory adds up over a long run."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, core_count())
 

@@ -147,12 +147,16 @@ def _needs_transform(layer: Layer, kernel: Array) -> bool:
 
 @custom_vmap
 def _zero_after(x: Array) -> Array:
-    """Return 0, in a way that makes XLA wait for the maps `x`, which ReLU has left without negative values."""
+    """Return 0, but only once the maps `x` have been computed.
+
+    ReLU has left no value below zero, so the comparison is always false. XLA cannot know that, and waits for `x`.
+    """
     return jnp.float32(x.ravel()[0] < 0)
 
 
 @_zero_after.def_vmap
 def _one_zero_for_a_batch(size: int, is_batched: Sequence[bool], x: Array) -> tuple[Array, bool]:
+    """Keep the zero unbatched under `vmap`, or each image would get its own copy of the transformed kernels."""
     return _zero_after(x), False
 
 

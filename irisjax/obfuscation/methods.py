@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 
 from irisjax.errors import check_range
-from irisjax.eye import Eye
+from irisjax.eye import Eye, to_uint8
 from irisjax.obfuscation import filters
 from irisjax.obfuscation.windows import (
     Iris,
@@ -66,7 +65,7 @@ def rubber_sheet() -> Method:
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
         check_arguments(eyes, donors, seeds)
         check_eyes("donors", donors)
-        strip_of = cache(lambda donor: cv2.convertScaleAbs(donor_strip(donor), alpha=255))
+        strip_of = cache(lambda donor: to_uint8(donor_strip(donor)))
         return list(map(treat, eyes, map(strip_of, donors)))
 
     return method

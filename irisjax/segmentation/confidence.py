@@ -90,12 +90,13 @@ def gather_evidence(
     seen_rays = int(np.count_nonzero(seen))
     iris, sclera = (cv2.remap(image, x, y, cv2.INTER_LINEAR) @ seen.astype(float) / max(seen_rays, 1)).tolist()
     contrast = math.log((sclera + DARK_LEVELS) / (iris + DARK_LEVELS))
+    (inside_x, _), (inside_y, _) = x, y
     return Evidence(
         iris_doubt=math.log(1 - expected_iou + LEAST_DOUBT),
         pupil_doubt=math.log(1 - trust + LEAST_DOUBT),
         seen=seen_rays / RAYS,
         one_sided=(math.hypot(*directions @ seen) + 1) / (seen_rays + 1),
-        cut_off=_share_cut_off(labels, x[0], y[0]),
+        cut_off=_share_cut_off(labels, inside_x, inside_y),
         contrast=min(max(contrast, 0), MOST_CONTRAST),
         size=math.log(limbus.major / cell),
         roundness=limbus.minor / limbus.major,
@@ -107,4 +108,4 @@ def gather_evidence(
 def probability_of_right_outline(evidence: Evidence) -> float:
     """Return how often, from 0 to 1, a rendered eye with this evidence has the right limbus and lids."""
     log_odds = BIAS + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True))
-    return (1 + math.tanh(log_odds / 2)) / 2
+    return (1 + math.tanh(log_odds / 2)) / 2  # the logistic function, in a form that cannot overflow

@@ -29,7 +29,12 @@ MAX_SQUARES = 32
 LEAST_IRIS_RADIUS = 5  # pixels
 LEAST_IRIS_SHARE = 0.002  # of a window's pixels
 LASH_SIZE = 0.35  # in radii of the picture's largest iris
-SURE_SCORE = 0.8  # an open eye with this detection score needs no second look
+SURE_DETECTION = 0.8  # an open eye with this detection score needs no second look
+
+
+def is_plainly_open(eye: Eye) -> bool:
+    """Return whether an eye has an outline, and a detection score that leaves no doubt."""
+    return eye.outline is not None and eye.detection_score >= SURE_DETECTION
 
 
 class Find(NamedTuple):
@@ -41,7 +46,7 @@ class Find(NamedTuple):
     @property
     def is_sure(self) -> bool:
         """Whether the eye is plainly an open one."""
-        return self.eye.outline is not None and self.eye.detection_score >= SURE_SCORE
+        return is_plainly_open(self.eye)
 
     def covers(self, x: float, y: float) -> bool:
         """Return whether a point of the picture lies on this iris."""

@@ -44,7 +44,15 @@ def _eye(frame: np.ndarray, window: Window, labels: np.ndarray, found: Measureme
     image = np.ascontiguousarray(window.cut(frame))
     if found.status in ("no eye", "two eyes"):
         labels = np.zeros_like(labels)
-    return Eye(image, labels, found.outline, found.confidence, found.status, window.origin, found.detection_score)
+    return Eye(
+        image,
+        labels,
+        found.outline,
+        found.confidence,
+        found.status,
+        origin=window.origin,
+        detection_score=found.detection_score,
+    )
 
 
 def _eyes_of_batch(batch: _Batch, measurements: list[list[Measurement]]) -> Iterator[list[Eye]]:

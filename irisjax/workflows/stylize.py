@@ -61,7 +61,7 @@ class _StylizeTask(IrisTask):
 
 
 def _optimise_from_trace(recipe: Recipe, shared: Shared, pairs: Pair) -> Transfer:
-    """Return `optimise_pairs`, without the second that tracing it would add to every command."""
+    """Return the result of `optimise_pairs`, from a stored trace. Tracing it anew takes about a second."""
 
     def optimise(shared: Shared, pairs: Pair) -> tuple[Any, ...]:
         return tuple(optimise_pairs(recipe, shared, pairs))

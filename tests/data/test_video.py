@@ -33,10 +33,8 @@ def encode(path, frames, codec="libx264", pixels="yuv420p", options=None, prepar
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         added = [container.add_stream(codec, 30, options or {}) for _ in range(streams)]
         for stream in added:
-            stream.codec_context.height, stream.codec_context.width, stream.codec_context.pix_fmt = (
-                *frames[0].shape,
-                pixels,
-            )
+            stream.codec_context.height, stream.codec_context.width = frames[0].shape
+            stream.codec_context.pix_fmt = pixels
             if prepare:
                 prepare(stream)
         for image in [*frames, None]:

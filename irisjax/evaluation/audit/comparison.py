@@ -13,7 +13,7 @@ from irisjax.evaluation.audit.irises import Iris, Match, OriginalIndex, iris_of_
 from irisjax.evaluation.audit.pixels import BROAD, COARSE, FINE, copied_pixels
 from irisjax.eye import IRIS, Eye
 from irisjax.recognition.matchers import strips_of
-from irisjax.segmentation.search import iris_of
+from irisjax.segmentation.search import iris_of, is_plainly_open
 from irisjax.segmentation.segmenter import Segmenter
 
 KEPT_SHARE = 0.1  # of a picture's pixels; with this many copied, its surroundings are the real ones
@@ -22,7 +22,6 @@ SAME_SKIN_SHARE = 0.12  # of a picture's pixels; shared outlines alone make up t
 KEPT_IRIS_SHARE = 0.2  # of an iris's pixels
 LEAST_IRIS_PIXELS = 40
 IRIS_RIM = np.ones((5, 5), np.uint8)  # an iris's outermost 2 pixels may be lid or sclera
-SURE_DETECTION = 0.8
 
 
 class Seen(NamedTuple):
@@ -72,7 +71,7 @@ def irises_of(eyes: Sequence[Eye]) -> list[Iris]:
 
 def _disguised_eyes(segmenter: Segmenter, output: Seen) -> list[Eye]:
     """Return the eyes that show once the picture is inverted or turned upright, if it shows no plain eye as it is."""
-    if any(eye.detection_score >= SURE_DETECTION for eye in output.open_eyes):
+    if any(map(is_plainly_open, output.eyes)):
         return []
     turned = [np.ascontiguousarray(np.rot90(output.image, quarter)) for quarter in range(4)]
     views = turned[1:] + [255 - view for view in turned]
@@ -106,7 +105,7 @@ def _further_eyes(segmenter: Segmenter, original: Seen) -> tuple[list[Eye], list
         iris = iris_of(find)
         if iris is None or any(eye.open_outline.limbus.radius_at(iris.x, iris.y) < 1 for eye in original.open_eyes):
             continue
-        if find.outline is not None and find.detection_score >= SURE_DETECTION:
+        if is_plainly_open(find):
             sure.append(find)
         else:
             doubtful.append(find)

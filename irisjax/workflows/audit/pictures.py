@@ -158,7 +158,8 @@ def examine_files(examiner: Examiner, files: Sequence[SharedFile]) -> Iterator[t
         originals = [files[number].original_number for number in batch.numbers]
         return list(zip(batch.numbers, examiner.examine(batch.stretches, originals, batch.is_video), strict=True))
 
-    threshold = threshold_among(sum(math.ceil(file.frame_count / LONGEST_STRETCH) for file in files))
+    least_examined = sum(math.ceil(file.frame_count / LONGEST_STRETCH) for file in files)  # pictures and frames
+    threshold = threshold_among(least_examined)
     looks = chain.from_iterable(thread_map(examine, _batches(files)))
     with progress("files", len(files)) as advance:
         for number, own_looks in groupby(looks, key=lambda entry: entry[0]):
