@@ -10,11 +10,12 @@ from flax import nnx
 from benchmarks.common import open_iris, warm
 from irisjax.cli import run
 from irisjax.data.datasets import open_dataset
+from irisjax.errors import InputError
 from irisjax.eye import Eye
 from irisjax.models.argus import Argus
 from irisjax.recognition.distort import random_rotation, warp_eye
 from irisjax.recognition.matchers import ArgusMatcher, IrisCode, Matcher, Templates
-from irisjax.recognition.scores import all_pairs, equal_error_rate
+from irisjax.recognition.scores import equal_error_rate, pair_scores, search_among
 from irisjax.reports.tables import markdown
 from irisjax.weights.matchers import load_matcher
 from irisjax.weights.segmenters import load_segmenter
@@ -28,11 +29,11 @@ SEARCHED_TEMPLATES = 10_000
 def rates(matcher: Matcher, probes: Templates, gallery: Templates, identities: Sequence[str]) -> dict[str, Any]:
     """Return the error rates in percent over all pairs of two sets of templates of the same pictures."""
     scores, _ = matcher.compare(probes, gallery)
-    genuine, impostor, rank1 = all_pairs(scores, identities)
+    genuine, impostor = pair_scores(scores, identities)
     return {
         "unusable": np.count_nonzero(~probes.usable),
         "EER %": 100 * equal_error_rate(genuine, impostor),
-        "rank-1 %": 100 * rank1,
+        "rank-1 %": 100 * search_among(scores, identities).rank1,
         "FNMR at threshold %": 100 * np.mean(genuine < matcher.threshold),
         "FMR at threshold %": 100 * np.mean(impostor >= matcher.threshold),
     }
@@ -77,6 +78,8 @@ def main(
         open_iris_python: The interpreter of an environment with open-iris 1.11.
     """
     samples = open_dataset(data)
+    if any(sample.either_eye for sample in samples):
+        raise InputError(f"{data}: does not tell a person's two eyes apart; use experiments.recognition")
     identities = [sample.identity for sample in samples]
     from_masks = list(eyes_of(samples, None))
     segmented = list(eyes_of(samples, load_segmenter()))

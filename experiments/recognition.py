@@ -49,7 +49,8 @@ def write_results(experiment: Experiment, study: RecognitionStudy) -> None:
     rates = {}
     curves = {}
     for matcher in study.matchers:
-        genuine, impostor, rank1 = study.all_pairs(matcher)
+        found = study.all_pairs(matcher)
+        genuine, impostor, rank1 = found.genuine, found.impostor, found.rank1
         eer = equal_error_rate(genuine, impostor)
         rates[matcher.name] = {"rank1": rank1, "eer": eer, "fnmr_at_fmr_0.001": fnmr_at(genuine, impostor, 0.001)}
         curve = det_curve(genuine, impostor)

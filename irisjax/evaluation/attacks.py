@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irisjax.errors import InputError
-from irisjax.evaluation.distributions import Histogram, score_histogram, weighted_equal_error_rate
+from irisjax.evaluation.distributions import Histogram, equal_error_interval, score_histogram
 from irisjax.evaluation.intervals import share_interval
 from irisjax.evaluation.readings import Codes, code_name, eyes_have_moved
-from irisjax.evaluation.significance import group_means, naming_p_value, pairs_p_value
+from irisjax.evaluation.significance import PERMUTATIONS, group_means, naming_p_value, pairs_p_value
 from irisjax.evaluation.trials import Provenance, Round, Trials, plan_trials
 from irisjax.recognition.matchers import Matcher, Place, Sees
-from irisjax.recognition.scores import best_per_identity, first_place
+from irisjax.recognition.scores import Search, best_per_identity, first_place
 from irisjax.recognition.vectors import VectorMatcher
 
 DONOR_FALSE_MATCH_RATE = 0.01
@@ -111,18 +111,20 @@ def _checked(scores: np.ndarray, matcher: Matcher) -> np.ndarray:
     return scores
 
 
-def _compare(matcher: Matcher, trials: Trials, treated: np.ndarray, originals: np.ndarray | None) -> Answers:
+def _compare(
+    matcher: Matcher, trials: Trials, treated: np.ndarray, originals: np.ndarray | None, permutations: int
+) -> Answers:
     """Return the answers of the unaware attacker, or without `originals` those of the aware one."""
     scores, _ = matcher.similarity(treated, treated if originals is None else originals)
     scores = _checked(scores, matcher)
     by_round = [_by_person(scores[np.ix_(each.probes, each.gallery)], trials, each) for each in trials.rounds]
     between_sittings = group_means(group_means(scores, trials.sittings).T, trials.sittings).T
     _, first_pictures = np.unique(trials.sittings, return_index=True)
-    p_value = pairs_p_value(between_sittings, trials.people[first_pictures], gallery_is_treated=originals is None)
+    p_value = pairs_p_value(between_sittings, trials.people[first_pictures], originals is None, permutations)
     return _joined(by_round, trials.rounds, trials, p_value)
 
 
-def _learn_and_compare(matcher: Matcher, trials: Trials, treated: np.ndarray) -> Answers | None:
+def _learn_and_compare(matcher: Matcher, trials: Trials, treated: np.ndarray, permutations: int) -> Answers | None:
     """Return the answers of the retrained attacker, or None if there is nothing that it can learn."""
     rounds = trials.rounds[:1] if matcher.needs_training else trials.rounds  # training a network is slow
     by_round = []
@@ -135,7 +137,8 @@ def _learn_and_compare(matcher: Matcher, trials: Trials, treated: np.ndarray) ->
         scores = _by_person(_checked(scores, matcher), trials, each)
         sittings = trials.sittings[each.probes]
         _, first_probes = np.unique(sittings, return_index=True)
-        p_values.append(naming_p_value(group_means(scores, sittings), trials.people[each.probes][first_probes]))
+        people = trials.people[each.probes][first_probes]
+        p_values.append(naming_p_value(group_means(scores, sittings), people, permutations))
         by_round.append(scores)
         played.append(each)
     if not by_round:
@@ -164,13 +167,11 @@ def _with_donors(attack: Attack, answers: Answers, people: np.ndarray, donors: n
 
 def _rated(matcher: Matcher, place: Place, attacker: Attacker, answers: Answers, trials: Trials) -> Attack:
     people = trials.people[answers.probes]
-    is_own = np.arange(trials.person_count) == people[:, None]
-    genuine = answers.scores[is_own]
-    impostor = answers.scores[~is_own].reshape(len(people), -1)
+    found = Search(answers.scores, people)
     sitting_count = len(np.unique(trials.sittings[answers.probes]))
-    hits = np.bincount(people, first_place(answers.scores, people) * answers.weights)
+    hits = np.bincount(people, found.hits * answers.weights)
     rank1 = share_interval(hits, np.arange(trials.person_count), trials=sitting_count)
-    eer, eer_low, eer_high = weighted_equal_error_rate(genuine, impostor, people, answers.weights)
+    eer = equal_error_interval(found, answers.weights)
     return Attack(
         matcher=matcher.name,
         sees=matcher.sees,
@@ -179,13 +180,13 @@ def _rated(matcher: Matcher, place: Place, attacker: Attacker, answers: Answers,
         rank1=rank1.value,
         rank1_interval=(rank1.low or 0.0, rank1.high or 1.0),
         chance=1 / trials.person_count,
-        eer=eer,
-        eer_interval=(eer_low, eer_high),
+        eer=eer.value,
+        eer_interval=(eer.low or 0.0, eer.high or 0.0),
         p_value=answers.p_value,
         people=trials.person_count,
         sittings=sitting_count,
         probes=len(np.unique(answers.probes)),
-        scores=score_histogram(genuine, impostor),
+        scores=score_histogram(found.genuine, found.impostor),
     )
 
 
@@ -220,6 +221,9 @@ def evaluate(
     originals: Codes | None,
     treated: Codes,
     donors: np.ndarray | None = None,
+    *,
+    irises: np.ndarray | None = None,
+    permutations: int = PERMUTATIONS,
 ) -> list[Attack]:
     """Return what every matcher achieves at each of its places, for each attacker.
 
@@ -232,6 +236,9 @@ def evaluate(
         treated: What `read_treated` gave. A place that it lacks is left out, and so are most attacks at the
             originals' place if `eyes_have_moved`.
         donors: For each picture, the number of the picture that gave it its iris or style.
+        irises: Where an identity may hold both of a person's eyes, a number for the iris in each picture. Retrained
+            attackers learn from these in place of the identities.
+        permutations: The most orders that a permutation test tries. A p-value is at least one over this.
     """
     for name, codes in (*treated.items(), *(originals or {}).items()):
         if len(codes) != len(pictures):
@@ -241,15 +248,17 @@ def evaluate(
     trials = plan_trials(list(compress(pictures, tested)))
     if not trials.rounds:
         return []
+    if irises is not None:
+        trials = trials._replace(identities=irises[tested])
     attacks = []
     for matcher in matchers:
         for place, codes in _distinct_readings(matcher, treated).items():
             for attacker in _attackers(matcher, place, originals is not None, eyes_have_moved(treated)):
                 if attacker == Attacker.RETRAINED:
-                    answers = _learn_and_compare(matcher, trials, codes[tested])
+                    answers = _learn_and_compare(matcher, trials, codes[tested], permutations)
                 else:
                     untouched = originals[matcher.name][tested] if originals and attacker == Attacker.UNAWARE else None
-                    answers = _compare(matcher, trials, codes[tested], untouched)
+                    answers = _compare(matcher, trials, codes[tested], untouched, permutations)
                 if answers is None:
                     continue
                 attack = _rated(matcher, place, attacker, answers, trials)
@@ -260,12 +269,19 @@ def evaluate(
 
 
 def evaluate_vectors(
-    name: str, pictures: Sequence[Provenance], treated: np.ndarray, originals: np.ndarray | None = None
+    name: str,
+    pictures: Sequence[Provenance],
+    treated: np.ndarray,
+    originals: np.ndarray | None = None,
+    *,
+    permutations: int = PERMUTATIONS,
 ) -> list[Attack]:
     """Return `evaluate`'s attacks on plain `[N, D]` vectors, such as the rows of a table. NaN is a missing value."""
     matcher = VectorMatcher(name)
     original_codes = None if originals is None else {name: originals}
-    return evaluate([matcher], pictures, original_codes, {code_name(matcher, Place.OWN): treated})
+    return evaluate(
+        [matcher], pictures, original_codes, {code_name(matcher, Place.OWN): treated}, permutations=permutations
+    )
 
 
 def worst(attacks: Sequence[Attack]) -> Attack | None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irisjax.recognition.scores import crossing
+from irisjax.evaluation.intervals import Estimate
+from irisjax.recognition.scores import Search, crossing, equal_error_rate, share_below
 
 RESAMPLES = 300  # of the people, for the interval of the equal error rate
-THRESHOLDS = 256  # quantiles of the genuine scores, and as many of the impostors', at which errors are counted
+THRESHOLDS = 256  # quantiles of the genuine scores, and as many of the impostors', at which those errors are counted
 HISTOGRAM_BINS = 40
 
 
@@ -20,36 +21,25 @@ class Histogram:
     impostor: list[float]
 
 
-def _shares_below(scores: np.ndarray, people: np.ndarray, weights: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """Return `[people, thresholds]`: what weight of each person's rows of `[P, K]` scores is below each threshold."""
-    shares = np.zeros((people.max() + 1, len(thresholds)))
-    for row, person, weight in zip(np.sort(scores, axis=1), people, weights, strict=True):
-        shares[person] += weight * np.searchsorted(row, thresholds) / len(row)
-    return shares
+def equal_error_interval(found: Search, weights: np.ndarray) -> Estimate:
+    """Return the equal error rate of a search for people, with its 95% interval from resampling them.
 
-
-def weighted_equal_error_rate(
-    genuine: np.ndarray, impostor: np.ndarray, people: np.ndarray, weights: np.ndarray
-) -> tuple[float, float, float]:
-    """Return the equal error rate, and the ends of its 95% interval from resampling the people.
-
-    Args:
-        genuine: `[P]`, each probe's score against its own person.
-        impostor: `[P, K]`, its scores against the others.
-        people: `[P]`, the number of its person.
-        weights: `[P]`, which sum to one for each person.
+    The `[P]` weights of the probes sum to one for each person.
     """
+    genuine = found.genuine
+    impostor = found.impostor
     levels = np.linspace(0, 1, THRESHOLDS)
     quantiles = [np.quantile(scores, levels, method="nearest") for scores in (genuine, impostor)]
     thresholds = np.append(np.unique(quantiles), np.array([np.inf]))
-    missed = _shares_below(genuine[:, None], people, weights, thresholds)
-    falsely_matched = 1 - _shares_below(impostor, people, weights, thresholds)
-    count = len(missed)
+    each_persons = [found.own == person for person in np.unique(found.own)]
+    missed = np.array([share_below(genuine[rows], thresholds, weights[rows]) for rows in each_persons])
+    falsely_matched = 1 - np.array([share_below(impostor[rows], thresholds, weights[rows]) for rows in each_persons])
+    count = len(each_persons)
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES) / count
     resampled = list(map(crossing, draws @ falsely_matched, draws @ missed))
-    rate = crossing(falsely_matched.mean(0), missed.mean(0))
+    rate = equal_error_rate(genuine, impostor, weights)
     low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-    return rate, min(low, rate), max(high, rate)
+    return Estimate(rate, min(low, rate), max(high, rate))
 
 
 def score_histogram(genuine: np.ndarray, impostor: np.ndarray) -> Histogram:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-MAX_PERMUTATIONS = 20_000  # so the least p-value is 0.00005
+PERMUTATIONS = 20_000  # the most that are tried by default, so the least p-value is 0.00005
 PERMUTATIONS_AT_ONCE = 250
 ENOUGH_AS_GOOD = 20  # the test stops once this many permutations have done as well (Besag and Clifford 1991)
 MAX_PAIRS = 600  # of sittings of the same person; more would only cost time
@@ -34,27 +34,32 @@ def _reciprocal_ranks(scores: np.ndarray) -> np.ndarray:
     return 1 / ranks
 
 
-def _p_value(statistic: Callable[[np.ndarray], np.ndarray], count: int) -> float:
+def _p_value(statistic: Callable[[np.ndarray], np.ndarray], count: int, permutations: int) -> float:
     """Return how often a random order of `count` things gives a statistic as high as their true order does."""
     rng = np.random.default_rng(0)
     true_order = np.arange(count)[None]
     observed = statistic(true_order).item()
-    as_good = np.empty(0, bool)
-    while len(as_good) < MAX_PERMUTATIONS:
+    tried = 0
+    as_good: list[int] = []  # how many orders had been tried when each did as well
+    while tried < permutations:
         orders = rng.permuted(np.repeat(true_order, PERMUTATIONS_AT_ONCE, axis=0), axis=1)
-        as_good = np.append(as_good, statistic(orders) >= observed - ROUNDING)
-        if as_good.sum() >= ENOUGH_AS_GOOD:
-            return float(ENOUGH_AS_GOOD / (np.flatnonzero(as_good)[ENOUGH_AS_GOOD - 1] + 1))
-    return float((as_good.sum() + 1) / (len(as_good) + 1))
+        as_good += (tried + 1 + np.flatnonzero(statistic(orders) >= observed - ROUNDING)).tolist()
+        tried += PERMUTATIONS_AT_ONCE
+        if len(as_good) >= ENOUGH_AS_GOOD:
+            return ENOUGH_AS_GOOD / as_good[ENOUGH_AS_GOOD - 1]
+    return (len(as_good) + 1) / (tried + 1)
 
 
-def pairs_p_value(scores: np.ndarray, people: np.ndarray, gallery_is_treated: bool) -> float:
+def pairs_p_value(
+    scores: np.ndarray, people: np.ndarray, gallery_is_treated: bool, permutations: int = PERMUTATIONS
+) -> float:
     """Return the p-value for sittings of one person being more alike than others.
 
     Args:
         scores: `[S, S]` mean scores of each treated sitting against each sitting of the gallery.
         people: `[S]`, whose each sitting is.
         gallery_is_treated: Whether the columns are the same pictures as the rows, and so move with them.
+        permutations: The most orders to try. The p-value is at least one over this.
     """
     count = len(people)
     others = ~np.eye(count, dtype=bool)
@@ -67,10 +72,10 @@ def pairs_p_value(scores: np.ndarray, people: np.ndarray, gallery_is_treated: bo
     def statistic(orders: np.ndarray) -> np.ndarray:
         return credit[orders[:, rows], orders[:, columns] if gallery_is_treated else columns].mean(1)
 
-    return _p_value(statistic, count)
+    return _p_value(statistic, count, permutations)
 
 
-def naming_p_value(scores: np.ndarray, people: np.ndarray) -> float:
+def naming_p_value(scores: np.ndarray, people: np.ndarray, permutations: int = PERMUTATIONS) -> float:
     """Return the p-value for `[S, people]` scores of probes' sittings favouring each one's own person, `people[s]`."""
     credit = _reciprocal_ranks(scores)
-    return _p_value(lambda orders: credit[orders, people].mean(1), len(people))
+    return _p_value(lambda orders: credit[orders, people].mean(1), len(people), permutations)

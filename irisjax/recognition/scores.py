@@ -1,6 +1,6 @@
 """Recognition rates. Scores are similarities, and a comparison that failed scores `-inf`.
 
-Genuine scores compare two pictures of one eye, and impostor scores those of different eyes.
+Genuine scores compare a picture with its own identity, and impostor scores with another.
 """
 
 import warnings
@@ -12,6 +12,8 @@ import numpy as np
 from irisjax.errors import InputError
 from irisjax.ops.checks import check_float
 
+Labels = Sequence[str] | np.ndarray
+
 
 class ErrorCurve(NamedTuple):
     """The false match rate and the false non-match rate at each of the rising thresholds."""
@@ -21,29 +23,37 @@ class ErrorCurve(NamedTuple):
     thresholds: np.ndarray
 
 
-class AllPairs(NamedTuple):
-    """A set compared with itself: both kinds of scores, and how often the best other picture shows the same eye."""
-
-    genuine: np.ndarray
-    impostor: np.ndarray
-    rank1: float
-
-
 def pair_scores(scores: np.ndarray, identities: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the genuine and the impostor scores among the `[N, N]` of a set with itself, without the diagonal."""
+    """Return the genuine and the impostor scores among the `[N, N]` of a set with itself, without the diagonal.
+
+    Each identity must be one iris. Where it may stand for both of a person's eyes, use `search_among`.
+    """
     check_float("scores", scores, f"{len(identities)} {len(identities)}")
     same = np.equal.outer(np.asarray(identities), np.asarray(identities))
     return scores[same & ~np.eye(len(same), dtype=bool)], scores[~same]
 
 
-def det_curve(genuine: np.ndarray, impostor: np.ndarray) -> ErrorCurve:
-    """Return the detection error trade-off of two lists of scores. A failed comparison is never accepted."""
-    if len(genuine) == 0 or len(impostor) == 0:
+def share_below(scores: np.ndarray, thresholds: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return the share of `[P, ...]` scores below each threshold. `[P]` weights say how much each row counts."""
+    if weights is None:
+        return np.searchsorted(np.sort(scores, axis=None), thresholds) / scores.size
+    order = np.argsort(scores, axis=None)
+    each_weight = np.repeat(weights, scores.size // len(scores))
+    weight_below = np.append(0, np.cumsum(each_weight[order]))
+    return weight_below[np.searchsorted(scores.ravel()[order], thresholds)] / weight_below[-1]
+
+
+def det_curve(genuine: np.ndarray, impostor: np.ndarray, weights: np.ndarray | None = None) -> ErrorCurve:
+    """Return the detection error trade-off of two kinds of scores. A failed comparison is never accepted.
+
+    With `[P]` weights, both kinds have a row for each probe.
+    """
+    if genuine.size == 0 or impostor.size == 0:
         raise InputError("error rates need two pictures of one eye, and two different eyes")
-    scores = np.concatenate([genuine, impostor])
+    scores = np.append(genuine, impostor)
     thresholds = np.append(np.unique(scores[np.isfinite(scores)]), np.array([np.inf]))
-    fmr = 1 - np.searchsorted(np.sort(impostor), thresholds) / len(impostor)
-    fnmr = np.searchsorted(np.sort(genuine), thresholds) / len(genuine)
+    fmr = 1 - share_below(impostor, thresholds, weights)
+    fnmr = share_below(genuine, thresholds, weights)
     return ErrorCurve(fmr, fnmr, thresholds)
 
 
@@ -52,9 +62,9 @@ def crossing(fmr: np.ndarray, fnmr: np.ndarray) -> float:
     return float(np.interp(0, fnmr - fmr, fnmr))
 
 
-def equal_error_rate(genuine: np.ndarray, impostor: np.ndarray) -> float:
+def equal_error_rate(genuine: np.ndarray, impostor: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Return the error rate at the threshold where false matches are as common as false non-matches."""
-    curve = det_curve(genuine, impostor)
+    curve = det_curve(genuine, impostor, weights)
     return crossing(curve.fmr, curve.fnmr)
 
 
@@ -76,19 +86,62 @@ def first_place(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return np.where(is_best[np.arange(len(scores)), columns], 1 / ties, 0)
 
 
-def rank1(scores: np.ndarray, probes: Sequence[str], gallery: Sequence[str]) -> float:
-    """Return the share of probes whose best of `[P, G]` scores is for their own identity."""
+class Search(NamedTuple):
+    """Each probe's score against each identity, `[P, I]`, and the number of the probe's own identity, `[P]`."""
+
+    scores: np.ndarray
+    own: np.ndarray
+
+    @property
+    def genuine(self) -> np.ndarray:
+        """`[P]`, each probe's score against its own identity."""
+        return self.scores[np.arange(len(self.own)), self.own]
+
+    @property
+    def impostor(self) -> np.ndarray:
+        """`[P, I - 1]`, its scores against the others."""
+        is_other = np.arange(self.scores.shape[1]) != self.own[:, None]
+        return self.scores[is_other].reshape(len(self.own), -1)
+
+    @property
+    def hits(self) -> np.ndarray:
+        """`[P]`, whether each probe's own identity comes first."""
+        return first_place(self.scores, self.own)
+
+    @property
+    def rank1(self) -> float:
+        """The share of probes whose own identity comes first."""
+        return float(self.hits.mean())
+
+    @property
+    def eer(self) -> float:
+        """The equal error rate."""
+        return equal_error_rate(self.genuine, self.impostor)
+
+
+def search(scores: np.ndarray, probes: Labels, gallery: Labels) -> Search:
+    """Search a gallery for each probe, given their `[P, G]` scores and their identities.
+
+    A probe scores against an identity by that identity's best picture. So where an identity holds both of a person's
+    eyes, the other eye never counts as a missed match. The identities are numbered in their sorted order.
+    """
     check_float("scores", scores, f"{len(probes)} {len(gallery)}")
     names, numbers = np.unique([*probes, *gallery], return_inverse=True)
     probe_numbers, gallery_numbers = np.split(numbers, [len(probes)])
-    return float(first_place(best_per_identity(scores, gallery_numbers, len(names)), probe_numbers).mean())
+    return Search(best_per_identity(scores, gallery_numbers, len(names)), probe_numbers)
 
 
-def all_pairs(scores: np.ndarray, identities: Sequence[str]) -> AllPairs:
-    """Sort out the `[N, N]` scores of a set with itself. No picture is compared with itself."""
-    genuine, impostor = pair_scores(scores, identities)
+def search_among(scores: np.ndarray, identities: Labels) -> Search:
+    """Search for each picture among the others, given their `[N, N]` scores. An identity's only picture is no probe."""
+    _, numbers, sizes = np.unique(identities, return_inverse=True, return_counts=True)
+    is_probe = sizes[numbers] > 1
     without_diagonal = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores)
-    return AllPairs(genuine, impostor, rank1(without_diagonal, identities, identities))
+    return search(without_diagonal[is_probe], numbers[is_probe], numbers)
+
+
+def rank1(scores: np.ndarray, probes: Labels, gallery: Labels) -> float:
+    """Return the share of probes whose best of `[P, G]` scores is for their own identity."""
+    return search(scores, probes, gallery).rank1
 
 
 def classification(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:

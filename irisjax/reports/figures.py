@@ -1,4 +1,7 @@
-"""Figures as PNG files. They use no pyplot state, so they work without a display."""
+"""Figures. They use no pyplot state, so they work without a display.
+
+A path without a suffix is written as both PNG and PDF.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +22,12 @@ TITLE_INCHES = 0.4
 PICTURE_INCHES = 2.4
 MOST_MARKED_POINTS = 30  # a longer line has no dots
 HISTOGRAM_BINS = 20
+NO_METADATA: dict[str, Any] = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
+SETTINGS: Any = {
+    "text.parse_math": False,  # a name may hold $
+    "axes.formatter.use_mathtext": False,
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse the default's Type 3 fonts
+}
 
 
 class Axis(NamedTuple):
@@ -28,16 +37,25 @@ class Axis(NamedTuple):
     values: Sequence[float]
 
 
+def save_figure(sheet: Figure, path: Path) -> None:
+    """Write a figure, with no date or other trace of this machine."""
+    for target in [path] if path.suffix else [path.with_suffix(suffix) for suffix in NO_METADATA]:
+        with matplotlib.rc_context(SETTINGS), atomic_write(target) as draft:
+            sheet.savefig(draft, dpi=DOTS_PER_INCH, metadata=NO_METADATA.get(target.suffix))
+
+
 @contextmanager
-def figure(path: Path, title: str, rows: int, columns: int, cell: tuple[float, float] = (4.4, 3.4)) -> Iterator[Any]:
-    """Yield a `[rows, columns]` array of axes, each `cell` inches wide and high, and then save the figure."""
+def figure(
+    path: Path | None, title: str, rows: int, columns: int, cell: tuple[float, float] = (4.4, 3.4)
+) -> Iterator[Any]:
+    """Yield a `[rows, columns]` array of axes, each `cell` inches wide and high. Then save the figure, given a path."""
     width, height = cell
-    with matplotlib.rc_context({"text.parse_math": False, "axes.formatter.use_mathtext": False}):  # a name may hold $
+    with matplotlib.rc_context(SETTINGS):
         sheet = Figure(figsize=(width * columns, height * rows + TITLE_INCHES), layout="constrained")
         yield sheet.subplots(rows, columns, squeeze=False)
         sheet.suptitle(title, fontsize=10, wrap=True)
-    with atomic_write(path) as draft:
-        sheet.savefig(draft, dpi=DOTS_PER_INCH, metadata={"Software": None})
+    if path is not None:
+        save_figure(sheet, path)
 
 
 def line_plots(path: Path, title: str, x_label: str, panels: Mapping[str, Curves], **settings: Any) -> None:

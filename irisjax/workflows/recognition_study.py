@@ -18,7 +18,7 @@ from irisjax.recognition.classifier import NO_CLASS, fit_classifier
 from irisjax.recognition.distort import warp_crop, warp_eye
 from irisjax.recognition.features import FeatureMatcher
 from irisjax.recognition.matchers import Matcher, Templates
-from irisjax.recognition.scores import AllPairs, all_pairs, classification
+from irisjax.recognition.scores import Search, classification, search_among
 from irisjax.runs.training import resumable
 from irisjax.runs.work import Step, WorkFolder
 from irisjax.segmentation.crops import iris_crop
@@ -105,11 +105,11 @@ class RecognitionStudy:
         head, history = fit_classifier(recipe, features, self.classes, self.tested, trainer)
         return TrainedHead(head, history, recipe.rate)
 
-    def all_pairs(self, matcher: Matcher) -> AllPairs:
+    def all_pairs(self, matcher: Matcher) -> Search:
         """Compare every picture with every other. A picture without an open eye fails all its comparisons."""
         templates = Templates(self._codes[matcher.name], self.is_open)
         scores, _ = matcher.compare(templates, templates)
-        return all_pairs(scores, [sample.identity for sample in self.samples])
+        return search_among(scores, [sample.identity for sample in self.samples])
 
     @property
     def open_test_samples(self) -> list[Sample]:

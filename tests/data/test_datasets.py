@@ -1,12 +1,22 @@
 import os
 import shutil
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import irisjax
-from irisjax.data.datasets import content_key, identity_of, read_gaze, split_by_image, split_by_person
+from irisjax.data.datasets import (
+    content_key,
+    draw_donors,
+    identity_of,
+    limited,
+    read_gaze,
+    split_by_image,
+    split_by_person,
+)
 from irisjax.data.files import read_json
 from irisjax.synth.render import pose_of
 from tests.conftest import save
@@ -36,10 +46,33 @@ def test_openeds2019(openeds):
     assert len(train) == 12 and len({r.identity for r in test}) == len(test) == 6
 
 
-def test_openeds2020(openeds):
+def test_openeds2020_is_tested_on_its_validation_split_as_the_authors_do(openeds):
     train, test = split_by_person(irisjax.open_dataset(str(openeds[1])))
-    assert [len(train), len(test)] == [6, 6] and test[0].read()[0].shape == (400, 640)
-    np.testing.assert_allclose(test[2].gaze, pose_of(1_000_004, 2, "headset").gaze)
+    assert [sample.split for sample in train + test] == ["train"] * 6 + ["validation"] * 6
+    assert test[0].read()[0].shape == (400, 640)
+    np.testing.assert_allclose(test[2].gaze, pose_of(1_000_002, 2, "headset").gaze)
+
+
+def test_a_limit_keeps_enough_of_each_identity_and_every_split():
+    samples = irisjax.open_dataset("rendered", people=9, shots=40)
+    samples = [replace(sample, split="train" if n < 280 else "validation") for n, sample in enumerate(samples)]
+    few = limited(samples, 20)
+    assert Counter((sample.split, sample.identity) for sample in few).most_common() == [
+        (("train", "1000000"), 10),
+        (("validation", "1000007"), 10),
+    ]
+    assert set(Counter(sample.identity for sample in limited(samples, 180)).values()) == {20}
+    assert limited(samples, None) == limited(samples, 360) == samples
+    with pytest.raises(irisjax.InputError, match="limit must be"):
+        limited(samples, 0)
+
+
+def test_a_donor_is_another_person():
+    people = np.array(["a"] * 20 + ["b", "c"])
+    donors = draw_donors(people, seed=0)
+    assert (people[donors] != people).all() and set(donors[:20]) == {20, 21}
+    with pytest.raises(irisjax.InputError, match="another person"):
+        draw_donors(people[:20], seed=0)
 
 
 def test_held_out_people_are_unseen(people):

@@ -178,6 +178,15 @@ def test_p_values_are_those_of_all_permutations():
     assert pairs_p_value(same, people, gallery_is_treated=True) == pytest.approx(1 / 105, rel=0.5)  # 7 * 5 * 3 pairings
 
 
+def test_more_permutations_give_a_lower_least_p_value():
+    pictures = filmed(12, sittings=2)
+    vectors = traits(pictures, of_person, np.random.default_rng(0))
+    assert [evaluate_vectors("table", pictures, vectors, permutations=n)[0].p_value for n in (250, 1000)] == [
+        1 / 251,
+        1 / 1001,
+    ]
+
+
 def test_intervals_count_people_and_agree_with_scipy():
     hits = np.arange(30) < 9
     wilson = stats.binomtest(9, 30).proportion_ci(method="wilson")

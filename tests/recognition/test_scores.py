@@ -27,8 +27,26 @@ def test_failures_count_as_errors_and_ties_as_guesses():
 
 
 def test_no_picture_is_compared_with_itself():
-    genuine, impostor, rank1 = scores.all_pairs(np.array([[9.0, 2, 1], [2, 9, 3], [1, 3, 9]]), ["a", "a", "b"])
-    assert (genuine.tolist(), sorted(impostor), rank1) == ([2, 2], [1, 1, 3, 3], 1 / 3)
+    matrix, identities = np.array([[9.0, 2, 1], [2, 9, 3], [1, 3, 9]]), ["a", "a", "b"]
+    genuine, impostor = scores.pair_scores(matrix, identities)
+    assert (genuine.tolist(), sorted(impostor)) == ([2, 2], [1, 1, 3, 3])
+    found = scores.search_among(matrix, identities)
+    assert (found.genuine.tolist(), found.impostor.tolist(), found.rank1) == ([2, 2], [[1], [3]], 0.5)
+
+
+def test_a_users_other_eye_is_no_missed_match():
+    irises = np.arange(16) // 2
+    matrix = np.equal.outer(irises, irises) + 0.1 * np.random.default_rng(0).random((16, 16))
+    found = scores.search_among(matrix, irises // 2)
+    assert (found.rank1, found.eer) == (1, 0)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_a_weight_counts_as_a_repeated_probe(seed):
+    rng = np.random.default_rng(seed)
+    genuine, impostor, times = rng.normal(1, 1, 20), rng.normal(0, 1, (20, 5)), rng.integers(1, 4, 20)
+    repeated = scores.equal_error_rate(genuine.repeat(times), impostor.repeat(times, axis=0))
+    assert scores.equal_error_rate(genuine, impostor, times / 7) == pytest.approx(repeated)
 
 
 def test_the_learnt_metric_is_mahalanobis_with_the_covariance_within_an_eye():

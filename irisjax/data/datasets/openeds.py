@@ -1,6 +1,7 @@
 """Meta's OpenEDS2019 (segmentation) and OpenEDS2020 (gaze)."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -49,7 +50,9 @@ def read_openeds2019(root: Path) -> Iterator[Sample]:
             user = users[image.stem]
             labels = root / split / "labels" / f"{image.stem}.npy"
             mask = labels if labels.exists() else None
-            yield sample_from_files(image, mask, name=f"{split}/{image.name}", identity=user, person=user, split=split)
+            name = f"{split}/{image.name}"
+            sample = sample_from_files(image, mask, name=name, identity=user, person=user, split=split)
+            yield replace(sample, either_eye=True)
 
 
 def _frame_number(name: str) -> str:

@@ -27,6 +27,7 @@ class Sample:
         read: Returns the 8-bit grey image, and its mask as `read_mask` gives it or None.
         gaze: The direction of gaze as a unit vector, if it is known.
         split: The publisher's split, if there is one: train, validation or test.
+        either_eye: Whether the data set files both of the person's eyes under this identity, as OpenEDS2019 does.
         files: The files that `read` reads.
         rendered_from: For a rendered image, all that decides its pixels.
     """
@@ -39,6 +40,7 @@ class Sample:
     split: str | None = None
     files: tuple[Path, ...] = ()
     rendered_from: str | None = None
+    either_eye: bool = False
 
     @cached_property
     def pixels_key(self) -> str:
