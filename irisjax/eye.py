@@ -132,6 +132,25 @@ class Eye:
     status: EyeStatus = "open"
     origin: tuple[int, int] = (0, 0)  # the x and y of the image's corner in a picture that shows several eyes
     detection_score: float = 1.0
+    glint_level: int = GLINT_LEVEL  # a brighter pixel of the iris is a glint
+
+    @property
+    def box(self) -> tuple[slice, slice]:
+        """The rows and columns that the image takes up in its picture."""
+        left, top = self.origin
+        height, width = self.image.shape
+        return slice(top, top + height), slice(left, left + width)
+
+    @property
+    def outline_in_picture(self) -> Outline | None:
+        """The outline in the pixels of the whole picture."""
+        return None if self.outline is None else self.outline.shifted(*self.origin)
+
+    def in_picture(self, picture: np.ndarray) -> "Eye":
+        """Return the same eye with the whole picture as its image, and skin all round its own labels."""
+        labels = np.zeros(picture.shape, np.uint8)
+        labels[self.box] = self.labels
+        return replace(self, image=picture, labels=labels, outline=self.outline_in_picture, origin=(0, 0))
 
     @property
     def open_outline(self) -> Outline:
@@ -143,7 +162,7 @@ class Eye:
     @property
     def iris(self) -> np.ndarray:
         """The papers' iris mask: the pixels of class iris, without glints."""
-        return (self.labels == IRIS) & (self.image <= GLINT_LEVEL)
+        return (self.labels == IRIS) & (self.image <= self.glint_level)
 
     def with_image(self, image: np.ndarray) -> "Eye":
         """Return the same geometry over other pixels."""

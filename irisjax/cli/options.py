@@ -31,3 +31,11 @@ Style = Annotated[
         help="The donor: a picture, or a folder of people to choose from. By default a rendered eye.",
     ),
 ]
+Layout = Annotated[
+    str | None,
+    NO_HINT,
+    arg(
+        metavar="ROWSxCOLUMNS",
+        help="How the eyes lie in each picture, such as 1x2 for two side by side. By default they are searched for.",
+    ),
+]

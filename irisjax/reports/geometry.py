@@ -15,12 +15,11 @@ def geometry_rows(eyes: Sequence[Eye]) -> list[dict[str, Any]]:
     rows = []
     for number, eye in enumerate(eyes):
         row: dict[str, Any] = {"eye": number, "status": eye.status, "confidence": round(eye.confidence, 3)}
-        if eye.outline is not None:
-            pupil, limbus, lids, glints = eye.outline
-            left, top = eye.origin
-            values = (*pupil.shifted(left, top), *limbus.shifted(left, top))
+        if outline := eye.outline_in_picture:
+            pupil, limbus, lids, glints = outline
+            values = (*pupil, *limbus)
             row |= {column: round(float(value), 3) for column, value in zip(ELLIPSE_COLUMNS, values, strict=True)}
             row["lid_opening"] = round(lids.opening, 2)
-            row["glints"] = "|".join(f"{x + left:.2f} {y + top:.2f} {radius:.2f}" for x, y, radius in glints.tolist())
+            row["glints"] = "|".join(f"{x:.2f} {y:.2f} {radius:.2f}" for x, y, radius in glints.tolist())
         rows.append(row)
     return rows

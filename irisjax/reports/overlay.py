@@ -19,10 +19,7 @@ def label_map(shape: tuple[int, ...], eyes: Sequence[Eye]) -> np.ndarray:
     """Return the labels of a whole picture of that shape, from the eyes that it shows."""
     labels = np.zeros(shape, np.uint8)
     for eye in eyes:
-        left, top = eye.origin
-        height, width = eye.labels.shape
-        area = labels[top : top + height, left : left + width]
-        np.maximum(area, eye.labels, out=area)
+        labels[eye.box] = np.maximum(labels[eye.box], eye.labels)
     return labels
 
 
@@ -36,9 +33,7 @@ def overlay(image: np.ndarray, eyes: Sequence[Eye]) -> np.ndarray:
     """Return a grey picture as RGB, with its eyes' classes tinted and their outlines drawn."""
     picture = (image * PICTURE_BRIGHTNESS).astype(np.uint8)[..., None] + TINTS[label_map(image.shape, eyes)]
     for eye in eyes:
-        if eye.outline is not None:
-            lines = [
-                np.rint((curve + eye.origin) * 2**SUBPIXEL_BITS).astype(np.int32) for curve in _curves(eye.outline)
-            ]
+        if outline := eye.outline_in_picture:
+            lines = [np.rint(curve * 2**SUBPIXEL_BITS).astype(np.int32) for curve in _curves(outline)]
             cv2.polylines(picture, lines, isClosed=True, color=LINE_COLOUR, lineType=cv2.LINE_AA, shift=SUBPIXEL_BITS)
     return picture

@@ -19,7 +19,7 @@ from irisjax.segmentation.neighbours import follow_lost_pupils
 from irisjax.segmentation.networks import adapter_for
 from irisjax.segmentation.search import search
 from irisjax.segmentation.stills import Run, still_runs
-from irisjax.segmentation.windows import Window
+from irisjax.segmentation.windows import Window, parse_layout
 
 BATCH_PIXELS = 24_000_000  # a batch ends once it holds this many, and about five batches are under way at once
 HUGE_PIXELS = 10_000_000  # larger pictures are measured one at a time
@@ -77,9 +77,10 @@ class Segmenter:
         name: Its kind and checksum, which results record.
     """
 
-    def __init__(self, model: Any, name: str) -> None:
+    def __init__(self, model: Any, name: str, layout: str | None = None) -> None:
         self.model = model
-        self.name = name
+        self.name = name if layout is None else f"{name}, layout {layout}"
+        self._grid = None if layout is None else parse_layout(layout)
         self.network = adapter_for(model)
 
     @property
@@ -102,7 +103,12 @@ class Segmenter:
         return itertools.chain.from_iterable(self._measured(runs, glints, live=not ahead))
 
     def each_eye(
-        self, images: Iterable[np.ndarray], video: bool = False, ahead: bool = True, glints: bool = True
+        self,
+        images: Iterable[np.ndarray],
+        video: bool = False,
+        ahead: bool = True,
+        glints: bool = True,
+        sample: Iterable[np.ndarray] | None = None,
     ) -> Iterator[list[Eye]]:
         """Yield each picture's eyes in reading order, wherever they are. A picture without one gets one record too.
 
@@ -115,10 +121,15 @@ class Segmenter:
                 loses is followed from the neighbouring frames.
             ahead: Whether to read ahead. Without, each picture is answered before the next is read.
             glints: Whether to look for glints. Without, every outline has none.
+            sample: Frames from all through the video, which decide where its eyes are.
         """
-        if video:
+        if (grid := self._grid) is not None:
+            runs = (Run([image], tuple(Window.whole(image.shape).grid(*grid))) for image in _checked(images))
+            for eyes in self._measured(runs, glints, live=not ahead):
+                yield [_as_one_eye(eye) for eye in eyes]
+        elif video:
             live = not ahead
-            measured = self._measured(self._runs_of_video(_checked(images), live), glints, live)
+            measured = self._measured(self._runs_of_video(_checked(images), live, sample), glints, live)
             for eyes in follow_lost_pupils(measured, glints, live):
                 yield [_as_one_eye(eye) for eye in eyes]
         else:
@@ -147,9 +158,14 @@ class Segmenter:
         [eyes] = self._one_by_one([Run([whole.image], layout)], glints)
         return eyes
 
-    def _runs_of_video(self, frames: Iterable[np.ndarray], live: bool) -> Iterator[Run]:
-        for _, part in itertools.groupby(frames, np.shape):
+    def _runs_of_video(
+        self, frames: Iterable[np.ndarray], live: bool, sample: Iterable[np.ndarray] | None
+    ) -> Iterator[Run]:
+        known = next(video_layouts(self, sample or (), live=False), None)
+        for shape, part in itertools.groupby(frames, np.shape):
             with_layouts = video_layouts(self, part, live)
+            if known is not None and known[0].shape == shape:
+                with_layouts = zip(part, itertools.repeat(known[1]))  # noqa: B031
             if live:
                 yield from (Run([frame], layout) for frame, layout in with_layouts)
             else:

@@ -1,10 +1,13 @@
 """Rectangular windows of a picture, in which the network is shown one eye at a time."""
 
 import math
+import re
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+
+from irisjax.errors import InputError
 
 
 class Window(NamedTuple):
@@ -65,6 +68,14 @@ class Window(NamedTuple):
         xs = [self.left + math.ceil(self.width * column / columns) for column in range(columns + 1)]
         ys = [self.top + math.ceil(self.height * row / rows) for row in range(rows + 1)]
         return [Window(xs[column], ys[row], xs[column + 1], ys[row + 1]) for row, column in np.ndindex(rows, columns)]
+
+
+def parse_layout(layout: str) -> tuple[int, int]:
+    """Return the rows and the columns of a layout such as `1x2`."""
+    match = re.fullmatch(r"([1-9]\d?)x([1-9]\d?)", layout)
+    if match is None:
+        raise InputError(f"`layout` must be rows by columns, such as 1x2 for two eyes side by side, not {layout!r}")
+    return int(match[1]), int(match[2])
 
 
 def shrink(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -2,14 +2,25 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from irisjax.data.media import Frame
+from irisjax.data.media import Frame, Video
 from irisjax.eye import Eye
 from irisjax.runs.task import Picture
 from irisjax.segmentation.masks import from_mask
 from irisjax.segmentation.segmenter import Segmenter
+
+SAMPLED_FRAMES = 32
+
+
+def sample_frames(path: Path) -> Iterator[np.ndarray]:
+    """Yield frames from all through a video, as the `sample` of `Segmenter.each_eye`."""
+    video = Video(path)
+    wanted = np.linspace(0, video.frame_count - 1, SAMPLED_FRAMES).astype(int)
+    for frame in video.frames(set(wanted.tolist())):
+        yield frame.image
 
 
 def one_eye_each(pictures: Sequence[Picture], segmenter: Segmenter) -> list[Eye]:
