@@ -39,7 +39,7 @@ def argus(out: Out, config: Annotated[ArgusTraining, TRAINING]) -> None:
 
     Example: irisjax train argus --data irises --start default -o my-argus
     """
-    split_cpu_into_devices(config.batch)
+    split_cpu_into_devices(config.recipe.batch)
     _print_result(train_argus(out, config))
 
 

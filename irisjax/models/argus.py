@@ -16,7 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from irisjax.errors import InputError, check_range
 from irisjax.models.layers import Model, adaptive_average
 from irisjax.ops.inputs import any_array, bool_array, check_alike, check_last_axes, float_array
-from irisjax.ops.polar import PRESETS, checked_strips, closed_strip, flattened, polar_unwrap
+from irisjax.ops.polar import PRESETS, Preset, checked_strips, closed_strip, flattened, polar_unwrap
 from irisjax.ops.quality import strip_quality, strip_sharpness
 from irisjax.ops.statistics import unit
 
@@ -25,13 +25,14 @@ Code = Float[Array, "... S F"]
 Images = Float[ArrayLike, "... H W"]
 
 ROWS, COLUMNS = PRESETS["default"]
-RESOLUTIONS = ((8, 64), (16, 128), (ROWS, COLUMNS))  # of the coarse, medium and fine strips
+REDUCTIONS = (4, 2, 1)  # of the coarse, medium and fine strips
 CHANNELS = 8  # of the maps that the heads pool
 PUBLISHED_GRID = (4, 8)  # the rows and columns to which the published head pools
 PUBLISHED_FEATURES = 128
 RINGS = 8  # the rows and columns to which the default head pools
 SECTORS = 128
 SECTOR_FEATURES = 24
+DEFAULT_DEGREES = 25  # how far each way codes are turned to match
 TEXTURE_LIMIT = 2  # in standard deviations: stronger texture, such as a lash, is squashed to this
 UNCERTAINTY_GAIN = 10  # brings the pooled maps to the scale at which the uncertainty learns quickly
 
@@ -53,17 +54,24 @@ def _angular_gradient(x: Float[Array, "... R A C"]) -> Float[Array, "... R A C"]
     return jnp.abs(jnp.roll(x, -1, axis=-2) - jnp.roll(x, 1, axis=-2)) / 2
 
 
-def _enlarged(strips: Array, valid: Array) -> tuple[Array, Array]:
-    """Return small strips at the default size, interpolated across 360 degrees too."""
+def _enlarged(strips: Array, valid: Array, size: tuple[int, int]) -> tuple[Array, Array]:
+    """Return small strips at that size, interpolated across 360 degrees too."""
     columns = strips.shape[-1]
-    positions = np.arange(COLUMNS) * (columns / COLUMNS)
+    positions = np.arange(size[1]) * (columns / size[1])
 
     def widen(row: Array) -> Array:
         return jnp.interp(positions, np.arange(columns + 1), row)
 
     wide = jnp.vectorize(widen, signature="(a)->(b)")(closed_strip(strips))
-    shape = (*strips.shape[:-2], ROWS, COLUMNS)
+    shape = (*strips.shape[:-2], *size)
     return jax.image.resize(wide, shape, "bilinear"), jax.image.resize(valid, shape, "nearest")
+
+
+def _features_of(embed_dim: int, sectors: int) -> int:
+    check_range("embed_dim", embed_dim, at_least=1)
+    if embed_dim % sectors:
+        raise InputError(f"embed_dim must be a multiple of this head's {sectors} sectors, not {embed_dim}")
+    return embed_dim // sectors
 
 
 class Argus(Model):
@@ -72,14 +80,31 @@ class Argus(Model):
     Args:
         head: `"sectors"`, whose codes can be turned, or the description's `"published"`.
         features: The length of each sector's code: by default 24, and 128 for the published head.
+        embed_dim: The length of the whole code, as the description gives it, in place of `features`.
+        polar: The size of the strips: `"low_res"` is 16x128, `"default"` 32x256 and `"high_res"` 64x512.
     """
 
-    def __init__(self, head: HeadKind = "sectors", features: int | None = None, *, rngs: nnx.Rngs) -> None:
-        super().__init__(head=head, features=features)
+    def __init__(
+        self,
+        head: HeadKind = "sectors",
+        features: int | None = None,
+        *,
+        embed_dim: int | None = None,
+        polar: Preset = "default",
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(head=head, features=features, embed_dim=embed_dim, polar=polar)
         if head not in get_args(HeadKind):
             raise InputError(f"Argus's head must be 'sectors' or 'published', not {head!r}")
         check_range("features", features, at_least=1)
+        if polar not in PRESETS:
+            raise InputError(f"polar must be {', '.join(PRESETS)}, not {polar!r}")
         self.published = head == "published"
+        self.size = PRESETS[polar]
+        if embed_dim is not None:
+            if features is not None:
+                raise InputError("give features or embed_dim, and not both")
+            features = _features_of(embed_dim, sectors=1 if self.published else SECTORS)
         self.radial = nnx.List([_convolution(1, 16, (5, 1), "SAME", rngs), _convolution(16, 32, (3, 1), "SAME", rngs)])
         self.angular = nnx.List(
             [_convolution(32, 48, (1, 7), "CIRCULAR", rngs), _convolution(48, 48, (1, 5), "CIRCULAR", rngs)]
@@ -138,6 +163,7 @@ class Argus(Model):
 
     def forward_full(self, images: Images, *geometry: Any, **options: Any) -> tuple[Code, Float[Array, "..."]]:
         """Return the codes and the log-variances of `[..., H, W]` float images."""
+        options.setdefault("size", self.size)
         return self.encode_polar(*polar_unwrap(images, *geometry, **options))
 
     def extract_identity(self, images: Images, *geometry: Any, **options: Any) -> Code:
@@ -146,13 +172,15 @@ class Argus(Model):
         return code
 
     def encode_multi_resolution(self, images: Images, *geometry: Any, **options: Any) -> tuple[Code, ...]:
-        """Return a coarse, a medium and a fine code: 8x64, 16x128 and 32x256 strips through the same weights."""
+        """Return a coarse, a medium and a fine code, from strips of a quarter, a half and all of the model's size."""
         if "size" in options:
             raise InputError("encode_multi_resolution chooses its own three sizes")
         codes = []
-        for size in RESOLUTIONS:
+        rows, columns = self.size
+        for reduction in REDUCTIONS:
+            size = (rows // reduction, columns // reduction)
             strips, valid = polar_unwrap(images, *geometry, **options, size=size)
-            code, _ = self.encode_polar(*_enlarged(strips, valid))
+            code, _ = self.encode_polar(*_enlarged(strips, valid, self.size))
             codes.append(code)
         return tuple(codes)
 
@@ -162,15 +190,36 @@ class Argus(Model):
         return strip_quality(strips, valid) * strip_sharpness(strips, valid)
 
 
+def _shifts(sectors: int, features: int, n_shifts: int | None, degrees: float | None) -> np.ndarray:
+    """Return by how many places to roll a flattened code."""
+    if n_shifts is None:
+        check_range("degrees", degrees, at_least=0)
+        reach = round((DEFAULT_DEGREES if degrees is None else degrees) * sectors / 360)
+        reach = min(reach, sectors // 2)
+        return features * np.arange(-reach, reach + 1)
+    if degrees is not None:
+        raise InputError("give n_shifts or degrees, and not both")
+    places = sectors if sectors > 1 else features
+    if not isinstance(n_shifts, int) or n_shifts < 1 or places % n_shifts:
+        raise InputError(f"n_shifts must divide {places}, which {n_shifts} does not; for an angle, give degrees=")
+    return (np.arange(n_shifts) - n_shifts // 2) * (sectors * features // n_shifts)
+
+
 def match_iris(
-    probes: Float[ArrayLike, "P S F"], gallery: Float[ArrayLike, "G S F"], degrees: float = 25.0
+    probes: Float[ArrayLike, "P S F"],
+    gallery: Float[ArrayLike, "G S F"],
+    n_shifts: int | None = None,
+    *,
+    degrees: float | None = None,
 ) -> tuple[Float[Array, "P G"], Float[Array, "P G"]]:
     """Compare each probe with each code of a gallery, whatever the tilt of the head.
 
     Args:
         probes: Argus's codes, `[P, S, F]`, or one code without the first axis.
         gallery: Likewise, `[G, S, F]`.
-        degrees: How far to turn each way.
+        n_shifts: As in the description, try this many circular shifts, evenly spaced round the whole circle. A code of
+            the published head is shifted along its features, which does not undo a turn.
+        degrees: Or try every sector within this angle each way. Without either argument, that is 25 degrees.
 
     Returns:
         The best cosine over the turns, `[P, G]`, and that turn from probe to gallery in degrees, clockwise on screen.
@@ -178,14 +227,16 @@ def match_iris(
     probes = float_array("probes", probes, "... S F")
     gallery = float_array("gallery", gallery, "... S F")
     check_last_axes(2, probes=probes, gallery=gallery)
-    check_range("degrees", degrees, at_least=0)
-    sectors = probes.shape[-2]
-    reach = min(round(degrees * sectors / 360), sectors // 2)
-    shifts = np.arange(-reach, reach + 1)
-    turned = probes[..., (np.arange(sectors) - shifts[:, None]) % sectors, :]
+    sectors, features = probes.shape[-2:]
+    shifts = _shifts(sectors, features, n_shifts, degrees)
+    if sectors > 1:
+        turned = probes[..., (np.arange(sectors) - shifts[:, None] // features) % sectors, :]
+    else:
+        turned = probes[..., 0, (np.arange(features) - shifts[:, None]) % features][..., None, :]
     scores = jnp.tensordot(turned, gallery, ((-2, -1), (-2, -1)), precision="highest")
     shift_axis = probes.ndim - 2
-    return scores.max(shift_axis), (scores.argmax(shift_axis) - reach) * (360 / sectors)
+    turns = jnp.asarray(shifts * 360 / (sectors * features), jnp.float32)
+    return scores.max(shift_axis), turns[scores.argmax(shift_axis)]
 
 
 def fragile_bits(code: Float[ArrayLike, "..."], threshold: float) -> Bool[Array, "..."]:

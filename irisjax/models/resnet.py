@@ -1,11 +1,17 @@
-"""ResNet50 (He et al. 2016) without its classifier. Attribute names are torchvision's."""
+"""ResNet50 (He et al. 2016) without its classifier, and with the style paper's head for gaze.
+
+The names of its attributes are torchvision's.
+"""
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
 
 from irisjax.errors import check_range
+from irisjax.models.heads import Head
 from irisjax.models.layers import Model, exact_conv, frozen_norm, imagenet_input
 from irisjax.ops.inputs import grey_images
 
@@ -68,5 +74,18 @@ class ResNet50(Model):
         x = nnx.max_pool(x, (3, 3), strides=(2, 2), padding=((1, 1), (1, 1)))
         for number in range(1, stages + 1):
             for block in self.layers[str(number)]:
-                x = block(x)
+                x = jax.checkpoint(Bottleneck.__call__)(block, x)  # so that 128 whole frames fit in training
         return x
+
+
+class GazeNetwork(Model):
+    """The style paper's appearance-based gaze model: ResNet50's last map, averaged, and a head. Both are trained."""
+
+    def __init__(self, hidden: int, dropout: float, origin: str = "", *, rngs: nnx.Rngs) -> None:
+        super().__init__(hidden=hidden, dropout=dropout, origin=origin)
+        self.resnet = ResNet50(origin, rngs=rngs)
+        self.head = Head(EXPANSION * WIDTHS[-1], hidden, 3, dropout, rngs=rngs)
+
+    def features(self, images: UInt8[Array, "B H W"]) -> Float[Array, "B 2048"]:
+        """Return what the head reads, of 8-bit pictures of any size."""
+        return self.resnet(images / jnp.float32(255)).mean((-3, -2))

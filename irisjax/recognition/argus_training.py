@@ -32,8 +32,7 @@ from irisjax.training.loop import (
     warm_cosine,
 )
 
-STRIP_SHAPE = (ROWS, COLUMNS)
-MAX_TURN_COLUMNS = 14  # 20 degrees
+MAX_TURN_DEGREES = 20
 LOWEST_COSINE = -1
 VARIANCE_SCALE = 0.2  # of a log-variance of zero, in cosine distance
 UNCERTAINTY_WEIGHT = 0.1
@@ -54,20 +53,26 @@ OCCLUSION_LEVELS = (0.3, 3)  # of unit noise, above which a place is hidden
 
 @dataclass(frozen=True)
 class ArgusRecipe:
-    """How Argus is trained."""
+    """How Argus is trained.
+
+    Attributes:
+        steps: How many batches to learn from.
+        batch: Eyes in a batch. Each is compared with another picture of itself, a turned copy, and strangers.
+        rate: The peak learning rate.
+        margin: How much nearer the same eye should be than a stranger.
+        phase_weight: The weight of the loss which asks that turning an eye shifts its code.
+        seed: Decides the examples.
+        plain: Train as the description does: on the strips as they are, against any stranger and not the most similar
+            one, and without a loss for the uncertainty.
+    """
 
     steps: int = 400
-    """How many batches to learn from."""
     batch: int = 8
-    """Eyes in a batch. Each is compared with another picture of itself, a turned copy, and a similar stranger."""
     rate: float = 4e-3
-    """The peak learning rate."""
-    margin: float = 0.8
-    """How much nearer the same eye should be than a stranger. AxonML's 0.3 is too easy for rendered eyes."""
+    margin: float = 0.8  # the description's is too easy for rendered eyes
     phase_weight: float = 0.1
-    """The weight of the loss which asks that turning an eye shifts its code."""
     seed: int = 0
-    """Decides the first weights, the held-out people and the examples."""
+    plain: bool = False
 
     def check(self) -> None:
         """Raise `InputError` if a value is out of range."""
@@ -79,38 +84,43 @@ class ArgusRecipe:
         check_seed(self.seed)
 
 
+PUBLISHED_RECIPE = ArgusRecipe(steps=5000, batch=32, rate=1e-3, margin=0.3, plain=True)  # 50 epochs of 100 batches
+
+
 def _warped(strip_and_mask: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Return a strip and its mask as slightly wrong outlines would unwrap them."""
-    x, y = pixel_grid(STRIP_SHAPE)
-    x = x + rng.uniform(0, ANGULAR_WOBBLE_COLUMNS) * noise(rng, STRIP_SHAPE, 2, 6)
+    shape = strip_and_mask.shape[1:]
+    x, y = pixel_grid(shape)
+    x = x + rng.uniform(0, ANGULAR_WOBBLE_COLUMNS) * noise(rng, shape, 2, 6)
     y = y * rng.uniform(*RADIAL_STRETCH)
-    y = y + rng.uniform(0, RADIAL_WOBBLE_ROWS) * noise(rng, STRIP_SHAPE, 2, 5)
-    x %= COLUMNS
+    y = y + rng.uniform(0, RADIAL_WOBBLE_ROWS) * noise(rng, shape, 2, 5)
+    x %= shape[1]
     return [cv2.remap(plane, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for plane in strip_and_mask]
 
 
 def _draw_lashes(strip: np.ndarray, rng: np.random.Generator) -> None:
     """Draw dark lines inwards from the limbus, like lashes that the mask missed."""
+    rows, columns = strip.shape
     for _ in range(rng.integers(MOST_LASHES + 1)):
-        root = int(rng.integers(COLUMNS))
+        root = int(rng.integers(columns))
         tip_column = root + int(rng.normal(0, LASH_SLANT_COLUMNS))
-        tip_row = int(rng.uniform(*LASH_TIP_ROWS))
-        cv2.line(strip, (root, ROWS), (tip_column, tip_row), rng.uniform(0, LASH_GREY))
+        tip_row = int(rng.uniform(*LASH_TIP_ROWS) * rows / ROWS)
+        cv2.line(strip, (root, rows), (tip_column, tip_row), rng.uniform(0, LASH_GREY))
 
 
 def degraded(strip_and_mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a strip and its mask, `[2, 32, 256]` floats, as a worse camera and segmenter would give them."""
+    """Return a strip and its mask, `[2, R, A]` floats, as a worse camera and segmenter would give them."""
     strip, valid = _warped(strip_and_mask, rng)
     strip = cv2.GaussianBlur(strip, (0, 0), LEAST_BLUR_PIXELS + ADDED_BLUR_PIXELS * rng.uniform() ** 3)
-    strip *= 1 + UNEVEN_LIGHT * rng.uniform() * noise(rng, STRIP_SHAPE, 3, 12)
-    strip += GRAIN * rng.uniform() ** 2 * noise(rng, STRIP_SHAPE, 24, 192)
+    strip *= 1 + UNEVEN_LIGHT * rng.uniform() * noise(rng, strip.shape, 3, 12)
+    strip += GRAIN * rng.uniform() ** 2 * noise(rng, strip.shape, 24, 192)
     _draw_lashes(strip, rng)
-    visible = noise(rng, STRIP_SHAPE, 2, 8) < rng.uniform(*OCCLUSION_LEVELS)
+    visible = noise(rng, strip.shape, 2, 8) < rng.uniform(*OCCLUSION_LEVELS)
     return np.stack([strip, visible & (valid > 0.9)])
 
 
 def phase_loss(codes: Array, turned_codes: Array, turns: Array) -> Array:
-    """Return the mean cosine distance of shifted codes `[B, S, F]` from those of strips turned by `[B]` columns."""
+    """Return the cosine distance of shifted codes `[B, S, F]` and those of strips turned by `[B]` of 256 columns."""
     sectors = codes.shape[-2]
     shifts = jnp.round(turns * sectors / COLUMNS).astype(int)
     shifted = jax.vmap(partial(jnp.roll, axis=0))(codes, shifts)
@@ -135,11 +145,13 @@ def _loss(recipe: ArgusRecipe, model: Argus, batch: dict[str, Array], keys: Arra
     negative_scores = jnp.where(batch["identity"][:, None] == identities, LOWEST_COSINE, candidate_scores)
     hinges = triplet_loss(positive_scores[:, None], negative_scores, recipe.margin)
     # Mining the hardest negative alone would collapse the published head's codes to one point.
-    triplet = hinges.mean() if model.published else hinges.max(axis=1).mean()
+    triplet = hinges.mean() if model.published or recipe.plain else hinges.max(axis=1).mean()
 
     phase = phase_loss(anchors, turned, batch["turn"])
     uncertainty = uncertainty_loss(1 - positive_scores, log_variances[:, :2])
-    total = triplet + recipe.phase_weight * phase + UNCERTAINTY_WEIGHT * uncertainty
+    total = triplet + recipe.phase_weight * phase
+    if not recipe.plain:
+        total += UNCERTAINTY_WEIGHT * uncertainty
     return total, {"triplet": triplet, "phase": phase, "uncertainty": uncertainty}
 
 
@@ -164,29 +176,34 @@ def fit_argus(
 
     Args:
         model: Where training starts.
-        strips: `[N, 2, 32, 256]` floats, each a strip and its mask.
-        identities: Whose each strip is. Strips that have None, or lie beyond the end of this list, are left out.
+        strips: `[N, 2, R, A]` floats, each a strip of the model's size and its mask.
+        identities: Which iris each strip shows. Those with None, or beyond the end of this list, are left out.
         recipe: How to train.
         evaluate: As in `Plan`.
         trainer: What carries out the plan. By default it is trained in memory.
     """
     recipe.check()
-    check_float("strips", strips, f"N 2 {ROWS} {COLUMNS}")
+    check_float("strips", strips, "N 2 R A")
+    columns = strips.shape[-1]
+    most_turn = MAX_TURN_DEGREES * columns // 360
     groups = _rows_by_identity(identities)
     if len(groups) < 2:
         raise InputError("Argus needs two identities or more with two usable images each")
 
     def example(position: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         identity = rng.integers(len(groups))
-        turn, positive_turn = rng.integers(-MAX_TURN_COLUMNS, MAX_TURN_COLUMNS + 1, size=2)
+        turn, positive_turn = rng.integers(-most_turn, most_turn + 1, size=2)
         anchor_row, positive_row = rng.choice(groups[identity], size=2, replace=False)
-        anchor = degraded(strips[anchor_row], rng)
-        positive = np.roll(degraded(strips[positive_row], rng), positive_turn // 2, axis=-1)
+        anchor = strips[anchor_row]
+        positive = strips[positive_row]
+        if not recipe.plain:
+            anchor = degraded(anchor, rng)
+            positive = np.roll(degraded(positive, rng), positive_turn // 2, axis=-1)
         turned = np.roll(anchor, turn, axis=-1)
         return {
             "strips": np.stack([anchor, positive, turned]),
             "identity": np.array(identity, np.int32),
-            "turn": np.array(turn, np.int32),
+            "turn": np.array(turn * COLUMNS / columns, np.float32),
         }
 
     plan = Plan(

@@ -128,18 +128,19 @@ def _glint_level(greys: np.ndarray) -> float:
     return max(GLINT_CONTRAST * median, min(above_texture, GLINT_LEVEL / 255))
 
 
-def strip_of(eye: Eye) -> tuple[np.ndarray, np.ndarray]:
-    """Return an open eye's `[32, 256]` strip, averaged down from a finer one, and where it shows iris without glint."""
-    strip, valid = eye.strip(2 * ROWS, 2 * COLUMNS)
+def strip_of(eye: Eye, size: tuple[int, int] = (ROWS, COLUMNS)) -> tuple[np.ndarray, np.ndarray]:
+    """Return an open eye's strip of that size, averaged down from a finer one, and where it shows iris and no glint."""
+    rows, columns = size
+    strip, valid = eye.strip(2 * rows, 2 * columns)
     sample = np.s_[::4, ::8]
     valid &= strip <= _glint_level(strip[sample][valid[sample]])
-    valid_share = cv2.resize(valid.astype(np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
-    return cv2.resize(strip, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA), valid_share > 0.9
+    valid_share = cv2.resize(valid.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    return cv2.resize(strip, (columns, rows), interpolation=cv2.INTER_AREA), valid_share > 0.9
 
 
-def strips_of(eyes: Sequence[Eye]) -> tuple[np.ndarray, np.ndarray]:
-    """Return `strip_of` each open eye, as two arrays `[N, 32, 256]`."""
-    strips, valid = zip(*map(strip_of, eyes), strict=True)
+def strips_of(eyes: Sequence[Eye], size: tuple[int, int] = (ROWS, COLUMNS)) -> tuple[np.ndarray, np.ndarray]:
+    """Return `strip_of` each open eye, as two arrays `[N, rows, columns]`."""
+    strips, valid = zip(*(strip_of(eye, size) for eye in eyes), strict=True)
     return np.stack(strips), np.stack(valid)
 
 
@@ -254,7 +255,7 @@ class ArgusMatcher(Matcher):
         self._encode = DeviceMap(_argus_codes, model, cpu_batch=4, item_megabytes=10, convolves=True)
 
     def codes(self, eyes: Sequence[Eye]) -> np.ndarray:
-        return self.codes_of_strips(*strips_of(eyes))
+        return self.codes_of_strips(*strips_of(eyes, self.model.size))
 
     def codes_of_strips(self, strips: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """Return the codes of what `strips_of` gives."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 
 from irisjax.eye import Eye
 from irisjax.models.argus import Argus
 from irisjax.recognition.matchers import ArgusMatcher, Matcher, Sees, strips_of
+from irisjax.training.even import shared_evenly
 
 LEARNING_RATE = 1e-3
 
@@ -36,7 +38,7 @@ class TunedArgus(Matcher):
         self.version = f"tuned-argus {steps}"
 
     def codes(self, eyes: Sequence[Eye]) -> np.ndarray:
-        return np.stack(strips_of(eyes), axis=1).astype(np.float16)
+        return np.stack(strips_of(eyes, self.model.size), axis=1).astype(np.float16)
 
     def similarity(self, probes: np.ndarray, gallery: np.ndarray) -> tuple[np.ndarray, None]:
         return _scores(self.model, probes, gallery), None
@@ -47,6 +49,7 @@ class TunedArgus(Matcher):
         identities_with_a_pair = np.count_nonzero(np.bincount(identities) > 1)
         if self.steps == 0 or identities_with_a_pair < 2:
             return None
-        recipe = ArgusRecipe(steps=self.steps, rate=LEARNING_RATE)
+        batch = shared_evenly(ArgusRecipe.batch, jax.local_device_count())
+        recipe = ArgusRecipe(steps=self.steps, batch=batch, rate=LEARNING_RATE)
         trained = fit_argus(self.model, gallery.astype(np.float32), list(map(str, identities)), recipe)
         return _scores(trained.model, probes, gallery)

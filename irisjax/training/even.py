@@ -3,6 +3,6 @@
 import jax
 
 
-def shared_evenly(batch: int) -> int:
-    """Return the least batch from this one up that all devices of all hosts can share."""
-    return batch + -batch % jax.device_count()
+def shared_evenly(batch: int, devices: int | None = None) -> int:
+    """Return the least batch from this one up that so many devices can share: by default, those of all hosts."""
+    return batch + -batch % (devices or jax.device_count())

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from irisjax.errors import InputError
+from irisjax.gaze.fine_tuning import FrameFeatures
 from irisjax.gaze.learnt import GazeModel, gaze_features
+from irisjax.models.resnet import GazeNetwork
 from irisjax.weights import store
 from irisjax.weights.published import check_backbone, describe_backbone, load_resnet, recorded_backbone
 
@@ -21,11 +23,14 @@ class GazeEstimator(GazeModel):
 
     def __init__(self, path: Path | str, backbone: str | Path | None = None) -> None:
         folder = store.shipped(f"gaze-{path}") if path in SHIPPED_GAZE_MODELS else Path(path)
-        head, notes = store.load_model(folder, "Head")
+        model, notes = store.load_model(folder, "Head", "GazeNetwork")
         if "camera" not in notes:
             raise InputError(f"{path}: not a gaze model")
+        if isinstance(model, GazeNetwork):
+            super().__init__(model.head, FrameFeatures(model), notes)
+            return
         resnet = None
         if notes["kind"] == "appearance":
             resnet = load_resnet(backbone or recorded_backbone(notes["backbone"]))
             check_backbone(path, recorded=notes["backbone"], loaded=describe_backbone(resnet))
-        super().__init__(head, gaze_features(resnet, notes["window"], notes.get("tilts", False)), notes)
+        super().__init__(model, gaze_features(resnet, notes["window"], notes.get("tilts", False)), notes)

@@ -29,6 +29,7 @@ MODULES = {
     "EfficientUNet": "efficientnet",
     "VGG": "vgg",
     "ResNet50": "resnet",
+    "GazeNetwork": "resnet",
     "Argus": "argus",
     "StyleNetwork": "style_network",
     "Head": "heads",

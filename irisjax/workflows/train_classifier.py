@@ -1,6 +1,6 @@
 """Training the style paper's closed-set classifiers, on style or CNN features."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from irisjax.data.datasets import open_dataset, split_by_image
 from irisjax.recognition.classifier import PAPER_CLASSIFIER, fit_classifier
 from irisjax.recognition.features import FeatureKind
-from irisjax.runs.training import check_batch, training_run
+from irisjax.runs.training import training_run
 from irisjax.runs.work import recorded_settings
+from irisjax.training.even import shared_evenly
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.matchers import load_matcher
 from irisjax.weights.published import recorded_backbone
@@ -35,7 +36,7 @@ class ClassifierTraining:
 def train_classifier(out: Path, config: ClassifierTraining) -> Path:
     """Train in the run folder `out`, and return the checkpoint."""
     config.head.check()
-    check_batch(config.head.batch)
+    config = replace(config, head=replace(config.head, batch=shared_evenly(config.head.batch)))
     train, test = split_by_image(open_dataset(config.data), config.head.seed)
     samples = train + test
     identities, classes = np.unique([sample.identity for sample in samples], return_inverse=True)
