@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.bitstream import BitStreamFilterContext
 from av.video.reformatter import ColorRange
 
 from irisjax.data.files import atomic_write
@@ -15,6 +16,7 @@ from irisjax.data.timeline import Stamp
 LOSSLESS = 0  # x264's constant rate factor that keeps grey bit for bit
 ENCODER_THREADS = 2  # so that a frame is encoded while the next is made
 LARGE_FRAME_PIXELS = 4_000_000  # above this, each frame that the encoder holds costs too much memory
+WITHOUT_MESSAGES = "filter_units=remove_types=6"  # x264 describes itself in one, and `verify` allows only pictures
 
 
 class _Encoder:
@@ -25,6 +27,7 @@ class _Encoder:
         self._quality = quality
         self._container: Any = None
         self._stream: Any = None
+        self._filter: Any = None
         self._durations: dict[int, int] = {}
 
     def _start(self, image: np.ndarray, stamp: Stamp) -> None:
@@ -36,6 +39,7 @@ class _Encoder:
             "crf": str(self._quality),
             "preset": "ultrafast" if self._quality == LOSSLESS else "veryfast",
             "bf": "0",
+            "x264-params": "cpu-independent=1",
         }
         if image.size > LARGE_FRAME_PIXELS:
             x264["tune"] = "zerolatency"
@@ -48,9 +52,12 @@ class _Encoder:
         codec.pix_fmt = "gray" if image.ndim == 2 else "yuv444p"
         codec.color_range = ColorRange.JPEG if image.ndim == 2 else ColorRange.MPEG
         self._stream.time_base = codec.time_base = stamp.time_base
+        self._filter = BitStreamFilterContext(WITHOUT_MESSAGES, "h264")
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        for packet in self._stream.encode(frame):
+        for encoded in self._stream.encode(frame):
+            (packet,) = self._filter.filter(encoded)
+            packet.stream = self._stream
             packet.duration = self._durations.pop(packet.pts)
             self._container.mux(packet)
 
