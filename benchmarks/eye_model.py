@@ -1,22 +1,25 @@
-"""How right the eye model is: beside pye3d under slip, against Neon's own gaze, and for lone pictures."""
+"""The eye model's errors: of amplitude and vergence, beside pye3d under slip, against Neon, and for lone pictures."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from benchmarks.common import peer
 from benchmarks.parts import run_part
 from benchmarks.tracking import angles, error_after_rotation_and_gain, errors_after_rotation, plausible
-from irisjax import anonymize, load_segmenter, read_video
-from irisjax.anonymizer.person import lone_cues
+from irisjax import anonymize, anonymize_frames, load_segmenter, read_video
+from irisjax.anonymizer.sitting import measure_video, redraw_eyes
 from irisjax.data.datasets import FIRST_UNSEEN_PERSON
 from irisjax.gaze.eye_model import unit
 from irisjax.gaze.lone import lone_gaze
-from irisjax.gaze.tracking import EyeTracker, SegmentedFrame, TrackedFrame
+from irisjax.gaze.tracking import EyeTracker, TrackedFrame
 from irisjax.reports.tables import markdown
 from irisjax.synth import standard
+from irisjax.synth.camera import Camera
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, Setup, portrait, pose_of, render
 
@@ -25,6 +28,8 @@ SECONDS = 20
 SLIP_SECONDS = {"none": np.inf, "sudden": 0.2, "gradual": SECONDS}  # how long the millimetre of slip takes
 NEON_SHAPE = (192, 192)  # of each eye's picture
 NEON_FOCAL_LENGTH = 140.7
+TARGETS = np.array([(yaw, pitch) for pitch in (-10, 0, 10) for yaw in (-15, -7.5, 0, 7.5, 15)])  # degrees
+FIXATION_FRAMES = 6
 LONE_SETUPS: tuple[Setup, ...] = ("scanner", "headset", "tracker", "any")
 
 
@@ -47,8 +52,7 @@ def slipping_poses(rng: np.random.Generator, slip_seconds: float) -> list[Pose]:
 
 def tracked(frames: np.ndarray, times: np.ndarray, focal_length: float) -> list[TrackedFrame]:
     """Return the eye model's results for a video `[T, H, W]`."""
-    found = load_segmenter().each_eye(frames, video=True, glints=False)
-    segmented = [SegmentedFrame(frames.shape[1:], eyes, seconds) for eyes, seconds in zip(found, times, strict=True)]
+    segmented = [record.frame for record in measure_video(load_segmenter(), zip(frames, times.tolist(), strict=True))]
     tracker = EyeTracker(focal_length)
     tracker.survey(segmented)
     return list(tracker.track(segmented))
@@ -81,6 +85,55 @@ def slip(peer_python: Path, people: int = 3) -> None:
     """Print the errors on rendered videos. `peer_python` has pupil-detectors 2.0.2, pye3d 0.3.2 and NumPy 1."""
     persons = range(FIRST_UNSEEN_PERSON, FIRST_UNSEEN_PERSON + people)
     print(markdown([slip_row(peer_python, person, kind) for kind in SLIP_SECONDS for person in persons]))
+
+
+def fixations(person: int, camera: Camera) -> dict[str, np.ndarray]:
+    """Return the `[N, 2]` yaw and pitch at each of `TARGETS`, in the anonymiser's table and measured in its video."""
+    rng = np.random.default_rng([person, int(camera.yaw > 0)])
+    order = np.random.default_rng(person).permutation(len(TARGETS))
+    poses = [Pose(yaw, pitch) for yaw, pitch in np.repeat(TARGETS[order], FIXATION_FRAMES, axis=0)]
+    frames = np.stack([render(person, camera, pose, rng).image for pose in poses])
+    results = list(anonymize_frames(frames, key=f"benchmark {person}", rate=30, focal_length=camera.focal_length))
+    drawn = np.stack([result.image for result in results])
+    again = tracked(drawn, np.arange(len(drawn)) / 30, standard.focal_length(camera.shape))
+    readings = {"table": [result.rows[0].gaze for result in results], "video": [frame.gazes[0] for frame in again]}
+    found = {}
+    for name, gazes in readings.items():
+        angles = np.array([(gaze.yaw, gaze.pitch) for gaze in gazes], float).reshape(len(TARGETS), FIXATION_FRAMES, 2)
+        found[name] = np.nanmedian(angles, 1)[np.argsort(order)]
+    return found
+
+
+def amplitudes(people: int = 20) -> None:
+    """Print the errors of amplitude, and the false vergence, of rendered people whose two eyes move exactly alike.
+
+    Each eye has its own camera, the mirror image of the other's. An eye's amplitude error is the median over all
+    pairs of targets that lie 10 degrees apart or more. A person's vergence is the mean size over the targets.
+    """
+    camera = CAMERAS["tracker"]
+    far = pdist(TARGETS) >= 10
+    errors: dict[str, list[float]] = defaultdict(list)
+    vergences: dict[str, list[float]] = defaultdict(list)
+    for person in range(FIRST_UNSEEN_PERSON, FIRST_UNSEEN_PERSON + people):
+        left, right = fixations(person, camera), fixations(person, camera._replace(yaw=-camera.yaw))
+        for name in left:
+            errors[name] += [
+                100 * abs(np.median((pdist(eye[name]) / pdist(TARGETS))[far]) - 1) for eye in (left, right)
+            ]
+            vergence = left[name][:, 0] - right[name][:, 0]
+            vergences[name].append(np.abs(vergence - vergence.mean()).mean())
+    rows = [
+        {
+            "read from the": name,
+            "amplitude %, median": np.median(errors[name]),
+            "worst": max(errors[name]),
+            "eyes within 3%": np.mean(np.less(errors[name], 3)),
+            "vergence, median": np.median(vergences[name]),
+            "its worst": max(vergences[name]),
+        }
+        for name in errors
+    ]
+    print(markdown(rows))
 
 
 def neons_gaze(recording: Path, times: np.ndarray) -> np.ndarray:
@@ -125,10 +178,10 @@ def lone(pictures: int = 100) -> None:
         for person, eye in zip(persons, segmenter(portrait(person, 0, setup).image for person in persons), strict=True):
             if eye.outline is None:
                 continue
-            (cue,) = lone_cues(eye.image.shape, [eye], person).cues
+            coarse = redraw_eyes([eye], person).rows[0].gaze
             truths.append(pose_of(person, 0, setup).gaze)
             estimates.append(Pose(*lone_gaze(eye.outline, eye.image.shape)).gaze)
-            drawn.append((cue.pose or Pose()).gaze)
+            drawn.append(Pose(coarse.yaw or 0.0, coarse.pitch or 0.0).gaze)
         truth = np.array(truths)
         rows.append(
             {
@@ -143,4 +196,4 @@ def lone(pictures: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    run_part(slip, neon, lone)
+    run_part(amplitudes, slip, neon, lone)

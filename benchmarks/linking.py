@@ -12,9 +12,11 @@ import numpy as np
 from benchmarks.parts import run_part
 from benchmarks.tracking import second_order_terms
 from irisjax import load_segmenter
-from irisjax.anonymizer.result import Scope
+from irisjax.anonymizer.drawing import draw
+from irisjax.anonymizer.result import Anonymized
 from irisjax.anonymizer.seeds import identity_seed
-from irisjax.anonymizer.sitting import Sitting, measure, redraw_pictures
+from irisjax.anonymizer.sitting import Sitting, measure_pictures, measure_video, redraw_pictures
+from irisjax.anonymizer.table import Row, Scope
 from irisjax.data.datasets import FIRST_UNSEEN_PERSON, Sample, by_identity, open_dataset
 from irisjax.evaluation.attacks import Attack, evaluate, evaluate_vectors
 from irisjax.evaluation.other_people import evaluate_on_other_people
@@ -79,10 +81,10 @@ def redrawn_pictures(samples: Sequence[Sample], lone: bool, key: str) -> tuple[l
             if lone:
                 results = redraw_pictures(segmenter, images, [identity_seed(key, name) for name in names])
             else:
-                sitting = Sitting(segmenter, identity_seed(key, f"{identity} {half}"))
-                measured = list(measure(segmenter, [(image, None) for image in images]))
+                sitting = Sitting(identity_seed(key, f"{identity} {half}"))
+                measured = list(measure_pictures(segmenter, images))
                 sitting.survey("", measured)
-                results = sitting.reenact("", measured)
+                results = (next(draw(sitting.rows("", [picture]), live=True)) for picture in measured)
             drawn += [result.eyes[0] for result in results]
             originals += segmenter(images)
             sources += [Provenance(identity, samples[rows[0]].person, name) for name in names]
@@ -125,36 +127,27 @@ def following_targets(person: int, sitting: int, exact: bool) -> list[Eye]:
     return eyes
 
 
-def redrawn_videos(segmenter: Segmenter, eyes: Sequence[Eye], seeds: Sequence[int], scope: Scope) -> list[list[Eye]]:
-    """Return the drawn eyes of one video for each seed."""
-    timed = [(eye.image, frame / RATE) for frame, eye in enumerate(eyes)]
-    if scope == "person":
-        measured = list(measure(segmenter, timed))
-        versions = [Sitting(segmenter, seed).reenact("", measured) for seed in seeds]
-    else:
-        versions = [Sitting(segmenter, seed, scope).redraw("", timed) for seed in seeds]
-    return [[result.eyes[0] for result in version] for version in versions]
+def redrawn_video(segmenter: Segmenter, eyes: Sequence[Eye], seed: int, scope: Scope) -> list[Anonymized]:
+    """Return each frame of one video, redrawn."""
+    records = measure_video(segmenter, [(eye.image, frame / RATE) for frame, eye in enumerate(eyes)], scope)
+    return list(draw(Sitting(seed, scope).rows("", records)))
 
 
-def table_of(eyes: Sequence[Eye]) -> np.ndarray:
-    """Return `[T, 8]` of what `frames.csv` holds: the pupil's and the limbus's x, y and size, and so on."""
-    table = np.full((len(eyes), 8), np.nan)
-    for row, eye in zip(table, eyes, strict=True):
-        if eye.outline is not None:
-            pupil, limbus, lids, _ = eye.outline
-            row[:] = pupil.x, pupil.y, pupil.major, pupil.minor, limbus.x, limbus.y, limbus.major, lids.opening
-    return table
+def table_of(rows: Sequence[Row]) -> np.ndarray:
+    """Return `[T, 7]` of what `frames.csv` holds: yaw, pitch, pupil size, openness, slip and confidence."""
+    gazes = [row.gaze for row in rows]
+    values = [(g.yaw, g.pitch, g.pupil_size, g.openness, g.slip_x, g.slip_y, g.confidence) for g in gazes]
+    return np.array(values, float)
 
 
 def trace_features(table: np.ndarray) -> dict[str, np.ndarray]:
     """Return the vectors that an attacker who knows the targets can make of one sitting's table."""
     table = np.where(np.isnan(table), np.nanmean(table, 0), table)
-    frames = table.reshape(len(TARGETS), FIXATION_FRAMES, -1) / np.median(table[:, 6])
+    frames = table.reshape(len(TARGETS), FIXATION_FRAMES, -1)
     fixations = frames.mean(1)
-    centres, sizes, openings = fixations[:, :2], np.log(fixations[:, 2]), np.log(fixations[:, 7])
-    terms = second_order_terms(TARGETS)
-    calibration = np.linalg.lstsq(terms, centres)[0]
-    back_to_targets = second_order_terms(centres) @ np.linalg.lstsq(second_order_terms(centres), TARGETS)[0]
+    gaze, sizes, openness = fixations[:, :2], np.log(fixations[:, 2]), fixations[:, 3]
+    calibration = np.linalg.lstsq(second_order_terms(TARGETS), gaze)[0]
+    back_to_targets = second_order_terms(gaze) @ np.linalg.lstsq(second_order_terms(gaze), TARGETS)[0]
     jitter = np.abs(np.diff(frames[..., :3], 2, axis=1))
     return {
         "table's means and deviations": np.r_[table.mean(0), table.std(0)],
@@ -162,7 +155,8 @@ def trace_features(table: np.ndarray) -> dict[str, np.ndarray]:
         "calibration": calibration[1:].ravel(),
         "misses after calibration": (back_to_targets - TARGETS).ravel(),
         "pupil size": sizes - sizes.mean(),
-        "lids": openings - openings.mean(),
+        "lids": openness - openness.mean(),
+        "slip": fixations[:, 4:6].ravel(),
         "jitter": np.log(np.median(jitter, (0, 1)) + 1e-6),
     }
 
@@ -185,7 +179,6 @@ def videos(
     scope: Scope = "person",
     matchers: tuple[str, ...] = tuple(MATCHERS),
     side: int = 64,
-    keys: int = 1,
 ) -> None:
     """Attack two rendered sittings of each person, by their pictures and by their traces.
 
@@ -195,26 +188,19 @@ def videos(
         scope: With `eye`, the table shows what the same attacks do where outlines are kept.
         matchers: The recognisers of pictures.
         side: The size in pixels of what VGG sees.
-        keys: How many times to draw other synthetic people for the traces. The figures are then means, with less luck.
     """
     segmenter = load_segmenter()
-    sources, originals, drawn = [], [], []
-    tables: list[list[np.ndarray]] = [[] for _ in range(keys)]
+    sources, originals, drawn, tables = [], [], [], []
     for person in range(FIRST_UNSEEN_PERSON, FIRST_UNSEEN_PERSON + people):
         for number in range(2):
             eyes = following_targets(person, number, exact)
-            seeds = [identity_seed(f"benchmark {key}", f"{person} {number}") for key in range(keys)]
-            versions = redrawn_videos(segmenter, eyes, seeds, scope)
-            for tables_of_key, version in zip(tables, versions, strict=True):
-                tables_of_key.append(table_of(version))
+            results = redrawn_video(segmenter, eyes, identity_seed("benchmark", f"{person} {number}"), scope)
+            tables.append(table_of([result.rows[0] for result in results]))
             for target in PICTURED_TARGETS:
                 sources.append(Provenance(person, person, number))
                 originals.append(eyes[target * FIXATION_FRAMES])
-                drawn.append(versions[0][target * FIXATION_FRAMES])
-    attacks = attack_pictures(matchers, side, sources, originals, drawn)
-    for tables_of_key in tables:
-        attacks += attack_traces(tables_of_key)
-    print_attacks(attacks)
+                drawn.append(results[target * FIXATION_FRAMES].eyes[0])
+    print_attacks(attack_pictures(matchers, side, sources, originals, drawn) + attack_traces(tables))
 
 
 if __name__ == "__main__":

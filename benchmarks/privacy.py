@@ -81,7 +81,7 @@ def print_table(benchmark: Benchmark, scopes: Sequence[str], open_iris_python: P
 def main(
     out: Out,
     data: str = "rendered",
-    scopes: tuple[str, ...] = ("iris", "eye", "person"),
+    scopes: tuple[str, ...] = ("eye", "person"),
     matchers: tuple[str, ...] = tuple(MATCHERS),
     retrain_steps: int = 60,
     side: int = 128,

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks import rendered_core
 from benchmarks.common import peer
 from irisjax import load_segmenter
-from irisjax.anonymizer.result import Scope
+from irisjax.anonymizer.table import Scope
 from irisjax.cli import run
 from irisjax.data.listing import scan
 from irisjax.data.trackers import tracker_of_eye_video

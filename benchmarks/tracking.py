@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.common import peer
 from irisjax import anonymize_frames, load_segmenter, read_video
-from irisjax.anonymizer.result import Scope
+from irisjax.anonymizer.table import Scope
 from irisjax.cli import run
 from irisjax.gaze.eye_fit import guess_focal_length
 from irisjax.gaze.eye_model import TOWARDS_CAMERA, length, turned, unit
@@ -161,7 +161,7 @@ def main(
         videos: Of one eye, or of two side by side.
         peer_python: The interpreter of an environment with pupil-detectors 2.0.2, pye3d 0.3.2 and NumPy 1.
         scope: The anonymiser's.
-        people: Results vary with the synthetic person and their disguise.
+        people: Results vary with the synthetic person.
         focal_length: The videos', in pixels. By default pye3d is given the eye model's guess.
         control: Add a row for the original against itself, moved by half a pixel.
     """

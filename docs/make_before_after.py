@@ -1,4 +1,4 @@
-"""Draws docs/before-after.png: two rendered eyes, each beside what the three scopes make of it."""
+"""Draws docs/before-after.png: two rendered eyes, each beside what the two scopes and synthetic-iris make of it."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import irisjax
+from irisjax.obfuscation.inlay import synthetic_iris
 
 TILE = (300, 225)  # width and height
 
@@ -18,8 +19,10 @@ def tile(image: np.ndarray, title: str) -> np.ndarray:
 
 def row(image: np.ndarray, name: str, titled: bool) -> np.ndarray:
     pictures = {"Rendered original": image}
-    for scope in ("person", "eye", "iris"):
+    for scope in ("person", "eye"):
         pictures[f"--scope {scope}"] = irisjax.anonymize(image, scope=scope, key="manual", name=name)
+    eyes = irisjax.load_segmenter()([image])
+    (pictures["--method synthetic-iris"],) = synthetic_iris()(eyes, eyes, [0])
     return np.hstack([tile(picture, title if titled else "") for title, picture in pictures.items()])
 
 

@@ -1,143 +1,176 @@
-"""The anonymiser for arrays: sittings, whose frames become one synthetic person, and lone pictures."""
+"""From real eyes to the rows of the table: for sittings, which become one synthetic person, and for lone pictures."""
 
-import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, groupby, islice
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from irisjax.anonymizer.person import Actor, CuedFrame, draw_cues, lone_cues
-from irisjax.anonymizer.result import Anonymized, Scope, check_scope
-from irisjax.anonymizer.traced import Plan, TracedPerson, draw_plans
+from irisjax.anonymizer.drawing import draw
+from irisjax.anonymizer.result import Anonymized
+from irisjax.anonymizer.sketch import Sketch, sketch
+from irisjax.anonymizer.table import SEED_LIMIT, Row, Scope, Stage, check_scope, even_windows
+from irisjax.anonymizer.tracer import Tracer
+from irisjax.errors import InputError
 from irisjax.eye import Eye
-from irisjax.gaze.tracking import SURVEY_FRAMES, EyeTracker, SegmentedFrame
-from irisjax.ops.checks import check_grey
-from irisjax.parallel.cores import process_map, thread_map, weighed_chunks
+from irisjax.gaze.lone import gaze_of_picture
+from irisjax.gaze.observed import Observer, SegmentedFrame
+from irisjax.gaze.table import Gaze, rounded_gaze
+from irisjax.gaze.tracking import FREE_HEAD, EyeTracker
 from irisjax.segmentation.segmenter import Segmenter
+from irisjax.synth.standard import Side
 
-__all__ = ["SURVEY_FRAMES", "Anonymized", "Scope", "Sitting", "measure", "redraw_eyes", "redraw_pictures"]
+SIDES: tuple[Side, ...] = ("left", "right")
 
-RUN_FRAMES = 64  # frames are drawn in runs, within which they share what does not move
-RUN_PIXELS = 6_000_000  # a run of large frames ends sooner
-CUED_PIXELS_TO_SEND = 200_000  # sending a larger frame from another process costs as much as drawing it from cues
-DRAWING_THREADS = 2  # more would only wait for the interpreter's lock
-SECOND_CAMERAS = ("eye1", "ID1", "right")  # these show the person's second eye
-UPSIDE_DOWN_CAMERAS = ("eye0", "ID0")  # as Pupil Core mounts them
-
-T = TypeVar("T", CuedFrame, Plan)
-Frames = Iterable[tuple[np.ndarray, float | None]]
-Segmented = tuple[np.ndarray, list[Eye], float | None]  # a picture, its eyes and its time
+# A lone picture has no rest to measure from, so its gaze holds some anatomy. It is blurred and rounded.
+LONE_NOISE_DEGREES = 2.0
+LONE_STEP_DEGREES = 8.0
+LONE_GREATEST_DEGREES = 32.0
+LONE_STREAM = 22  # sets these random numbers apart from the person's looks
 
 
-def _segmented(segmenter: Segmenter, frames: Frames, scope: Scope, live: bool = False) -> Iterator[Segmented]:
-    frames = iter(frames)
-    first = list(islice(frames, 1))
-    is_video = any(seconds is not None for _, seconds in first)
-    waiting: deque[tuple[np.ndarray, float | None]] = deque()
+class Mount(NamedTuple):
+    """How one of a sitting's cameras sits on the head."""
+
+    first_side: Side = "left"  # of the synthetic eye that is drawn for its first eye
+    upside_down: bool = False
+
+
+class Measured(NamedTuple):
+    """All that the anonymiser reads of one frame. It is small, and as private as the frame itself."""
+
+    frame: SegmentedFrame
+    sketches: list[Sketch]  # of each eye under the scope `eye`, and otherwise none
+
+
+def _measured(frame: SegmentedFrame, eyes: Sequence[Eye], scope: Scope) -> Measured:
+    return Measured(frame, list(map(sketch, eyes)) if scope == "eye" else [])
+
+
+def measure_video(
+    segmenter: Segmenter,
+    frames: Iterable[tuple[np.ndarray, float | None]],
+    scope: Scope = "person",
+    *,
+    live: bool = False,
+    sample: Iterable[np.ndarray] | None = None,
+) -> Iterator[Measured]:
+    """Yield the record of each of a video's frames.
+
+    Args:
+        segmenter: Finds the eyes.
+        frames: Each is an 8-bit grey picture, and its time in seconds or None if it has no timestamp.
+        scope: What the records will be drawn under.
+        live: Answer each frame before the next is read.
+        sample: Frames from all through the video, in which its eyes are found. Without any, the first ones serve.
+    """
+    waiting: deque[tuple[tuple[int, ...], float | None]] = deque()
 
     def pictures() -> Iterator[np.ndarray]:
-        for picture, seconds in chain(first, frames):
-            check_grey("a frame", picture)
-            waiting.append((picture, seconds))
+        for picture, seconds in frames:
+            waiting.append((picture.shape, seconds))
             yield picture
 
-    for eyes in segmenter.each_eye(pictures(), video=is_video, ahead=not live, glints=scope != "person"):
-        picture, seconds = waiting.popleft()
-        yield picture, eyes, seconds
+    observer = Observer()
+    for eyes in segmenter.each_eye(pictures(), video=True, ahead=not live, glints=scope == "eye", sample=sample):
+        shape, seconds = waiting.popleft()
+        yield _measured(observer.observe(shape, eyes, seconds), eyes, scope)
 
 
-def measure(segmenter: Segmenter, frames: Frames, *, live: bool = False) -> Iterator[SegmentedFrame]:
-    """Yield all that the scope `person` needs of each frame. The arguments are those of `Sitting.redraw`."""
-    for picture, eyes, seconds in _segmented(segmenter, frames, "person", live):
-        yield SegmentedFrame(picture.shape, eyes, seconds)
+def measure_pictures(segmenter: Segmenter, images: Sequence[np.ndarray], scope: Scope = "person") -> Iterator[Measured]:
+    """Yield the record of each of a sitting's 8-bit grey pictures, which are in no order."""
+    for image, eyes in zip(images, segmenter.each_eye(images, glints=scope == "eye"), strict=True):
+        yield _measured(SegmentedFrame(image.shape, eyes), eyes, scope)
 
 
-def _runs(frames: Iterable[T], live: bool) -> Iterator[list[T]]:
-    return weighed_chunks(frames, 1 if live else RUN_FRAMES, lambda frame: math.prod(frame.shape), RUN_PIXELS)
-
-
-def _drawn(
-    draw: Callable[[list[T]], list[Anonymized]], runs: Iterator[list[T]], live: bool, most_pixels_to_send: int
-) -> Iterator[Anonymized]:
-    """Draw runs of frames side by side: in worker processes, or on threads if the frames are too large to send."""
-    for pixels, alike in groupby(runs, lambda run: math.prod(run[0].shape)):
-        if live or pixels > RUN_PIXELS:  # several such frames under way would fill the memory
-            results: Iterable[list[Anonymized]] = map(draw, alike)
-        elif pixels > most_pixels_to_send:
-            results = thread_map(draw, alike, DRAWING_THREADS)
-        else:
-            results = process_map(draw, alike)
-        yield from chain.from_iterable(results)
+def _stages(frame: SegmentedFrame, seed: int, scope: Scope, mount: Mount) -> list[Stage]:
+    """Under the scope `person` the eyes share the picture evenly, so where they really were is not kept."""
+    height, width = frame.shape
+    windows = [(*eye.origin, *eye.shape[::-1]) for eye in frame.eyes]
+    if scope == "person":
+        lefts, tops, _, _ = zip(*windows, strict=True)
+        windows = even_windows(frame.shape, len(windows), stacked=max(tops) - min(tops) > max(lefts) - min(lefts))
+    upside_down = int(mount.upside_down and scope == "person")
+    return [
+        Stage(scope, seed % SEED_LIMIT, SIDES[number % 2], upside_down, width, height, *window)
+        for number, window in enumerate(windows, SIDES.index(mount.first_side))
+    ]
 
 
 class Sitting:
     """One video, or one recording with all its parts and cameras, which becomes the synthetic person `seed`.
 
-    Call `survey` for every camera if `needs_survey`, and then `redraw` or `reenact` for every part. A camera has its
-    tracker's name for it, such as `eye0`, `left` or `both`, or an empty name if it is the only one.
+    Call `survey` for every camera, then `rows` for every part, and `draw` those. A camera has any name that tells it
+    from the others. Only `seed % SEED_LIMIT` is published.
     """
 
-    def __init__(self, segmenter: Segmenter, seed: int, scope: Scope = "person") -> None:
+    def __init__(self, seed: int, scope: Scope = "person") -> None:
         check_scope(scope)
-        self.segmenter = segmenter
         self.seed = seed
         self.scope = scope
-        self._trackers: dict[str, EyeTracker] = {}
+        self.trackers: dict[str, EyeTracker] = {}
 
-    @property
-    def needs_survey(self) -> bool:
-        """Whether `survey` is of any use. Without one, the eye's rest is taken from the first frames."""
-        return self.scope == "person"
+    def survey(self, camera: str, records: Iterable[Measured], focal_length: float | None = None) -> None:
+        """Learn a camera's view of the eye from all its records, or from an even sample of them.
 
-    def survey(self, camera: str, frames: Iterable[SegmentedFrame], focal_length: float | None = None) -> None:
-        """Learn a camera's view of the eye from what `measure` gave for its frames, or for an even sample of them.
-
-        `focal_length` is the camera's, in pixels, if it is known.
+        `focal_length` is the camera's, in pixels, if it is known. Without a survey, the first frames serve.
         """
-        self._trackers[camera] = EyeTracker(focal_length)
-        self._trackers[camera].survey(frames)
+        self.trackers[camera] = EyeTracker(focal_length)
+        self.trackers[camera].survey(record.frame for record in records)
 
-    def redraw(self, camera: str, frames: Frames, *, live: bool = False) -> Iterator[Anonymized]:
-        """Yield one result for each of a part's frames, given as an 8-bit grey picture and its time in seconds.
+    def rows(
+        self, camera: str, records: Iterable[Measured], mount: Mount | None = None, *, live: bool = False
+    ) -> Iterator[list[Row]]:
+        """Yield the rows of each frame of one video, or of one picture.
 
-        Pictures that are in no order have None for a time. With `live`, each frame is answered before the next is read.
+        Raises:
+            InputError: Under the scope `person`, if the camera is plainly not fixed to the head.
         """
-        if self.scope == "person":
-            return self.reenact(camera, measure(self.segmenter, frames, live=live), live=live)
-        return self._traced(camera, _segmented(self.segmenter, frames, self.scope, live), live)
+        tracker = self.trackers.setdefault(camera, EyeTracker())
+        waiting: deque[list[Sketch]] = deque()
 
-    def reenact(self, camera: str, frames: Iterable[SegmentedFrame], *, live: bool = False) -> Iterator[Anonymized]:
-        """Yield what `redraw` does under the scope `person`, for frames that have been through `measure` already."""
-        tracker = self._trackers.setdefault(camera, EyeTracker())
-        actor = Actor(self.seed, 1 if camera in SECOND_CAMERAS else 0, upside_down=camera in UPSIDE_DOWN_CAMERAS)
-        cued = map(actor.cue, tracker.track(frames, live=live))
-        return _drawn(partial(draw_cues, self.seed), _runs(cued, live), live, CUED_PIXELS_TO_SEND)
+        def frames() -> Iterator[SegmentedFrame]:
+            for frame, sketches in records:
+                waiting.append(sketches)
+                yield frame
 
-    def _traced(self, camera: str, segmented: Iterable[Segmented], live: bool) -> Iterator[Anonymized]:
-        def new_person() -> TracedPerson:
-            return TracedPerson(self.seed, self.scope, self.segmenter, other_eye=camera in SECOND_CAMERAS)
+        tracers: dict[Stage, Tracer] = {}
+        for tracked in tracker.track(frames(), live=live):
+            if self.scope == "person" and tracker.head_is_free:
+                raise InputError(f"{FREE_HEAD}; the scope eye can redraw it, but can be linked to the person")
+            stages = _stages(tracked.observed, self.seed, self.scope, mount or Mount())
+            rows = list(map(Row, tracked.gazes, stages))
+            for number, light in enumerate(waiting.popleft()):
+                gaze, stage, movement = rows[number].gaze, stages[number], tracked.eyes[number].movement
+                if stage not in tracers:
+                    tracers[stage] = Tracer(stage.seed)
+                limbus_scale = movement.limbus_scale if movement else 1.0
+                rows[number] = Row(
+                    gaze, stage, *tracers[stage].trace(tracked.observed.eyes[number], light, gaze, limbus_scale)
+                )
+            yield rows
 
-        def plans() -> Iterator[Plan]:
-            person = new_person()
-            for picture, eyes, seconds in segmented:
-                if seconds is None:  # nothing carries over between pictures that are in no order
-                    person = new_person()
-                yield person.plan(picture, eyes)
 
-        return _drawn(draw_plans, _runs(plans(), live), live, RUN_PIXELS)
+def _coarse(gaze: Gaze, seed: int) -> Gaze:
+    """The noise follows from all of the seed, and so cannot be worked out from the part that is published."""
+    if gaze.yaw is None or gaze.pitch is None:
+        return gaze
+    blurred = np.random.default_rng([LONE_STREAM, seed]).normal([gaze.yaw, gaze.pitch], LONE_NOISE_DEGREES)
+    rounded = LONE_STEP_DEGREES * np.rint(blurred / LONE_STEP_DEGREES)
+    yaw, pitch = rounded.clip(-LONE_GREATEST_DEGREES, LONE_GREATEST_DEGREES).tolist()
+    return rounded_gaze(gaze._replace(yaw=yaw, pitch=pitch))
 
 
-def _redraw_lone(
-    picture: np.ndarray, eyes: Sequence[Eye], seed: int, scope: Scope, segmenter: Segmenter | None
-) -> Anonymized:
-    if scope == "person":
-        (result,) = draw_cues(seed, [lone_cues(picture.shape, eyes, seed)])
-    else:
-        (result,) = draw_plans([TracedPerson(seed, scope, segmenter).plan(picture, eyes)])
-    return result
+def _redraw_lone(shape: tuple[int, ...], eyes: Sequence[Eye], seed: int, scope: Scope) -> Anonymized:
+    frame = SegmentedFrame(shape, eyes)
+    rows = []
+    for number, (eye, stage) in enumerate(zip(eyes, _stages(frame, seed, scope, Mount()), strict=True)):
+        gaze = gaze_of_picture(eye, number)
+        if scope == "person":
+            rows.append(Row(_coarse(gaze, seed), stage))
+        else:
+            rows.append(Row(gaze, stage, *Tracer(stage.seed).trace(frame.eyes[number], sketch(eye), gaze)))
+    return next(draw([rows], live=True))
 
 
 def redraw_eyes(eyes: Sequence[Eye], seed: int, scope: Scope = "person") -> Anonymized:
@@ -145,18 +178,13 @@ def redraw_eyes(eyes: Sequence[Eye], seed: int, scope: Scope = "person") -> Anon
     check_scope(scope)
     height = max(eye.origin[1] + eye.image.shape[0] for eye in eyes)
     width = max(eye.origin[0] + eye.image.shape[1] for eye in eyes)
-    picture = np.zeros((height, width), np.uint8)
-    for eye in eyes:
-        left, top = eye.origin
-        picture[top : top + eye.image.shape[0], left : left + eye.image.shape[1]] = eye.image
-    return _redraw_lone(picture, eyes, seed, scope, segmenter=None)
+    return _redraw_lone((height, width), eyes, seed, scope)
 
 
 def redraw_pictures(
-    segmenter: Segmenter, images: Iterable[np.ndarray], seeds: Iterable[int], scope: Scope = "person"
+    segmenter: Segmenter, images: Sequence[np.ndarray], seeds: Iterable[int], scope: Scope = "person"
 ) -> Iterator[Anonymized]:
     """Redraw lone 8-bit grey pictures, each as the synthetic person of its own seed."""
     check_scope(scope)
-    segmented = _segmented(segmenter, ((image, None) for image in images), scope)
-    for (picture, eyes, _), seed in zip(segmented, seeds, strict=True):
-        yield _redraw_lone(picture, eyes, seed, scope, segmenter)
+    for image, eyes, seed in zip(images, segmenter.each_eye(images, glints=scope == "eye"), seeds, strict=True):
+        yield _redraw_lone(image.shape, eyes, seed, scope)

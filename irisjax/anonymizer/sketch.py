@@ -1,32 +1,36 @@
-"""All that the scope `eye` keeps of a picture: smooth geometry and five brightness values."""
+"""What the scope `eye` reads of a picture besides the outline: the cornea's glints and five brightness values."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, Axes, Eye, Outline
+from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, Axes, Eye
 from irisjax.ops.ellipse import unit_circle
 from irisjax.synth.painter import Tones
 
 SKIN_SAMPLES = 24  # along the picture's shorter side
 IRIS_RINGS = (0.2, 0.45, 0.7)  # where the iris's brightness is read, from 0 at the pupil to 1 at the limbus
 SCLERA_RING = 1.15  # in iris radii
-HALF_SHUT_ASPECT = 0.6  # the visible iris's height over its width
 WET_MARGIN = 0.08  # in iris radii; a bright spot as near to a lid as this is the tear film's, not the cornea's
 WET_RIM = 0.75  # so is one this far above or below the iris's centre, where the lids lie even if they are not labelled
 MANY_LIGHTS = 2
 ALIKE_SIZES = 0.45  # the share by which the radii of one camera's glints may differ
 CORNEA_REACH = 1.25  # in iris radii; seen from aside, the cornea bulges beyond the limbus
 
+SATURATED = 0.9  # a glint this bright is taken to be brighter than the sensor could show
+SATURATION_GAIN = 1.25
+GLINT_GROWTH_PIXELS = 0.7  # what the painter's soft edge takes away from a glint's bright core
+GLINT_GAP_PIXELS = 2
+LEAST_GLINT_RADIUS = 1.9
+LEAST_GLINT_DISTANCE = 4.5  # in pixels; of two glints closer than this, the smaller is dropped
+
 
 class Sketch(NamedTuple):
-    """One eye without its pixels. Only an open eye has an outline."""
+    """The light in one eye's window."""
 
-    shape: tuple[int, int]
-    outline: Outline | None
     tones: Tones
-    is_blinking: bool = False  # shut, or so nearly shut that it could not be measured
+    glints: np.ndarray  # [N, 3]: x, y and radius, in the window's pixels
 
 
 def _values_at(image: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -44,11 +48,6 @@ def _skin_tone(eye: Eye) -> float:
     step = max(min(eye.image.shape) // SKIN_SAMPLES, 1)
     samples = eye.image[::step, ::step][eye.labels[::step, ::step] == SKIN]
     return float(samples.mean() if samples.size else eye.image.mean()) / 255
-
-
-def _is_blinking(eye: Eye) -> bool:
-    _, _, width, height = cv2.boundingRect((eye.labels >= IRIS).view(np.uint8))
-    return eye.status == "closed" or (eye.status == "unmeasured" and height < HALF_SHUT_ASPECT * width)
 
 
 def _is_on_open_cornea(eye: Eye, x: float, y: float, radius: float) -> bool:
@@ -77,13 +76,25 @@ def corneal_glints(eye: Eye) -> np.ndarray:
     return glints[is_sure | (is_alike & is_on_eye)]
 
 
+def _separated(glints: np.ndarray) -> np.ndarray:
+    """Return the glints, largest first, at the size to draw them: shrunk or dropped where two would merge."""
+    if len(glints) == 0:
+        return glints
+    distances = np.linalg.norm(glints[:, None, :2] - glints[None, :, :2], axis=-1)
+    np.fill_diagonal(distances, np.inf)
+    is_near_a_larger = np.tril(distances < LEAST_GLINT_DISTANCE).any(1)
+    kept = ~is_near_a_larger
+    radii = glints[kept, 2] + GLINT_GROWTH_PIXELS
+    room = (distances[kept][:, kept] - GLINT_GAP_PIXELS) / (radii[:, None] + radii)
+    radii = np.maximum(radii * room.min(1, initial=1), LEAST_GLINT_RADIUS)
+    return np.column_stack([glints[kept, :2], radii])
+
+
 def sketch(eye: Eye) -> Sketch:
-    """Return an eye's outline, with its corneal glints only, and the brightness of its parts."""
-    height, width = eye.image.shape
+    """Return the brightness of an eye's parts, and its corneal glints."""
     skin = _skin_tone(eye)
     if eye.outline is None:
-        tones = Tones(skin, sclera=skin, iris=skin / 2, pupil=skin / 8)
-        return Sketch((height, width), None, tones, _is_blinking(eye))
+        return Sketch(Tones(skin, sclera=skin, iris=skin / 2, pupil=skin / 8), np.zeros((0, 3)))
 
     pupil, limbus = eye.outline.pupil, eye.outline.limbus
     inner, outer = pupil.points(), limbus.points()
@@ -99,4 +110,6 @@ def sketch(eye: Eye) -> Sketch:
         pupil=_median_tone(eye, on_pupil, PUPIL, otherwise=iris / 4),
         glint=float(_values_at(eye.image, glints[:, :2]).max()) / 255 if len(glints) else 1.0,
     )
-    return Sketch((height, width), eye.outline._replace(glints=glints), tones)
+    if tones.glint > SATURATED:
+        tones = tones._replace(glint=tones.glint * SATURATION_GAIN)
+    return Sketch(tones, _separated(glints))

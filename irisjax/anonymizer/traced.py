@@ -1,133 +1,97 @@
-"""The scopes `eye` and `iris`, which draw a synthetic eye on the true outlines.
-
-`TracedPerson.plan` takes a video's pictures in order. `draw_plans` is a pure function, so any core can run it.
-"""
+"""Drawing the scope `eye`: a synthetic eye on the outlines in the rows. It has the same functions as `person`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from functools import lru_cache
 
 import numpy as np
 
-from irisjax.anonymizer.inlay import inlaid
-from irisjax.anonymizer.redraw import Tracer
-from irisjax.anonymizer.result import Anonymized, Scope, drawn_eye
-from irisjax.anonymizer.sketch import sketch
-from irisjax.anonymizer.stray_irises import IrisGuard, window_of
-from irisjax.eye import Eye, EyeStatus
-from irisjax.segmentation.windows import Window
-from irisjax.synth.frames import Drawing, Frame, FramePainter
+from irisjax.anonymizer.table import Row, Tracing
+from irisjax.eye import Outline
+from irisjax.ops.ellipse import Ellipse
+from irisjax.synth.frames import IRIS_TOLERANCE
 from irisjax.synth.look import Look
-from irisjax.synth.painter import Tones
+from irisjax.synth.painter import Scene, Tones
 
-if TYPE_CHECKING:  # the processes that only draw need not import JAX
-    from irisjax.segmentation.segmenter import Segmenter
+TONES_STREAM = 9  # sets these random numbers apart from the others of the same seed
 
+# The synthetic person's skin, sclera, iris and pupil, over the picture's exposure.
+LEAST_TONE_RATIOS = (0.8, 1.2, 0.42, 0.01)
+GREATEST_TONE_RATIOS = (0.95, 1.4, 0.6, 0.1)
 
-class _EyePlan(NamedTuple):
-    """How to draw one eye. It holds no source pixel."""
-
-    window: Window
-    status: EyeStatus
-    confidence: float
-    seed: int
-    other_eye: bool
-    frame: Frame | None  # None leaves the eye's window black
-    measured_tones: Tones
+# How far things may change on one backdrop.
+LID_TOLERANCE = 0.03  # in iris radii
+TONE_TOLERANCE = 0.005
 
 
-class _Source(NamedTuple):
-    """A real picture whose skin may be kept."""
-
-    picture: np.ndarray
-    eyes: Sequence[Eye]
+def _tracing(row: Row) -> Tracing:
+    assert row.tracing is not None, "a black row is not drawn"
+    return row.tracing
 
 
-class Plan(NamedTuple):
-    """How to draw one picture. Without a `source`, all of it is drawn."""
-
-    shape: tuple[int, int]
-    number: int  # of the picture in its video
-    eyes: list[_EyePlan]
-    source: _Source | None
+@lru_cache(8)
+def _tone_ratios(seed: int) -> np.ndarray:
+    return np.random.default_rng([TONES_STREAM, seed]).uniform(LEAST_TONE_RATIOS, GREATEST_TONE_RATIOS)
 
 
-class TracedPerson:
-    """One synthetic person, for one video or one lone picture.
-
-    Args:
-        seed: Chooses the person.
-        scope: `eye` draws all of each picture. `iris` replaces the irises alone, where it is sure of having them all.
-        segmenter: With it, the scope `iris` looks for irises that it was not given.
-        other_eye: Whether the first eye of each picture is the person's second.
-    """
-
-    def __init__(self, seed: int, scope: Scope, segmenter: "Segmenter | None" = None, other_eye: bool = False) -> None:
-        self.seed = seed
-        self._guard = IrisGuard(segmenter) if scope == "iris" else None
-        self._first_eye = 1 if other_eye else 0
-        self._tracers: dict[Window, Tracer] = {}
-        self._picture_count = 0
-
-    def plan(self, picture: np.ndarray, eyes: Sequence[Eye]) -> Plan:
-        """Return how to draw the next 8-bit grey picture `[H, W]`, given the eyes that the segmenter found in it."""
-        eye_plans = [self._plan_eye(eye, self._first_eye + index) for index, eye in enumerate(eyes)]
-        keeps_skin = self._guard is not None and self._guard.has_every_iris(picture, eyes)
-        self._picture_count += 1
-        height, width = picture.shape
-        return Plan((height, width), self._picture_count, eye_plans, _Source(picture, eyes) if keeps_skin else None)
-
-    def _plan_eye(self, eye: Eye, index: int) -> _EyePlan:
-        pair, side = divmod(index, 2)  # a third and a fourth eye are another person's
-        seed = self.seed + pair
-        window = window_of(eye)
-        if window not in self._tracers:
-            self._tracers[window] = Tracer(seed, own_tones=self._guard is None)
-        tracer = self._tracers[window]
-        frame = tracer.trace(sketch(eye))
-        return _EyePlan(
-            window=window,
-            status=eye.status,
-            confidence=eye.confidence,
-            seed=seed,
-            other_eye=side == 1,
-            frame=frame,
-            measured_tones=tracer.measured_tones,
-        )
+def _tones(row: Row) -> Tones:
+    """Return the person's tones at the row's exposure, or the nearest in which pupil and glints stand out."""
+    skin, sclera, iris, pupil = (_tracing(row).exposure * _tone_ratios(row.stage.seed)).tolist()
+    iris = min(max(iris, 0.22), 0.65)
+    sclera = min(max(sclera, 1.3 * iris), 0.85)
+    return Tones(min(skin, 0.75), sclera, iris, min(pupil, 0.2 * iris), _tracing(row).glint_tone)
 
 
-def _look(eye: _EyePlan, frame: Frame) -> Look:
-    return Look(eye.seed, frame.face.scale, tidy=True, other_eye=eye.other_eye)
+def outline_of(row: Row) -> Outline:
+    """Return the row's outline in its window's pixels. Without a figure, the iris lies out of sight."""
+    stage, lids = row.stage, _tracing(row).lid_curves
+    if row.figure is None:
+        out_of_sight = Ellipse.circle(-stage.width, -stage.height, 2)
+        outline = Outline(out_of_sight, out_of_sight.grown(2), lids, np.zeros((0, 3)))
+    else:
+        outline = Outline(row.figure.pupil, row.figure.limbus, lids, np.reshape(row.figure.glints, (-1, 3)))
+    return outline.shifted(-stage.window_x, -stage.window_y)
 
 
-def _drawn_whole(eye: _EyePlan, painters: dict[tuple, FramePainter]) -> Drawing:
-    shape = (eye.window.height, eye.window.width)
-    if eye.frame is None:
-        return Drawing(np.zeros(shape, np.uint8), None)
-    key = (shape, _look(eye, eye.frame))
-    if key not in painters:
-        painters[key] = FramePainter(*key)
-    return painters[key].paint(eye.frame)
+def shows_pupil(row: Row) -> bool:
+    """Return whether the row says where the pupil is."""
+    return row.figure is not None
 
 
-def _draw(plan: Plan, painters: dict[tuple, FramePainter]) -> Anonymized:
-    picture = np.zeros(plan.shape, np.uint8) if plan.source is None else plan.source.picture.copy()
-    drawn_eyes = []
-    for index, eye in enumerate(plan.eyes):
-        pixels = eye.window.cut(picture)
-        if plan.source is None or eye.frame is None:
-            image, outline = _drawn_whole(eye, painters)
-        else:
-            real = plan.source.eyes[index].with_image(pixels)  # windows may overlap an iris that is already replaced
-            outline = real.open_outline._replace(glints=eye.frame.landmarks.glints)
-            image = inlaid(replace(real, outline=outline), eye.measured_tones, _look(eye, eye.frame), plan.number)
-        pixels[:] = image
-        status = "closed" if eye.status == "open" and outline is None else eye.status  # the drawn lids hide the pupil
-        drawn_eyes.append(replace(drawn_eye(pixels, outline, status, eye.confidence), origin=eye.window.origin))
-    return Anonymized(picture, drawn_eyes)
+def with_eyeball_of(earlier: Row, row: Row) -> Row:
+    """Return a row that has its own lids over an earlier row's eyeball."""
+    return row._replace(figure=earlier.figure)
 
 
-def draw_plans(plans: Sequence[Plan]) -> list[Anonymized]:
-    """Return the picture of each plan. A run of consecutive frames is drawn faster than each alone."""
-    painters: dict[tuple, FramePainter] = {}
-    return [_draw(plan, painters) for plan in plans]
+def look_alike(first: Row, second: Row) -> bool:
+    """Return whether one backdrop can serve both rows."""
+    old, new = _tracing(first), _tracing(second)
+    if (
+        old.face != new.face
+        or max(abs(old.exposure - new.exposure), abs(old.glint_tone - new.glint_tone)) > TONE_TOLERANCE
+    ):
+        return False
+    before, after = outline_of(first), outline_of(second)
+    iris_changes = np.r_[
+        before.pupil.points(4) - after.pupil.points(4), before.limbus.points(4) - after.limbus.points(4)
+    ]
+    if np.abs(iris_changes).max() > IRIS_TOLERANCE * old.face.scale:
+        return False
+    return bool(np.abs(np.subtract(before.lids.points(), after.lids.points())).max() < LID_TOLERANCE * old.face.scale)
+
+
+def scenes(rows: Sequence[Row]) -> list[Scene]:
+    """Return the scene of each of the rows, which have one stage."""
+    stage = rows[0].stage
+    found = []
+    for row in rows:
+        face = _tracing(row).face
+        face = face._replace(x=face.x - stage.window_x, y=face.y - stage.window_y)
+        look = Look(stage.seed, face.scale, tidy=True, other_eye=stage.side == "right")
+        found.append(Scene(stage.window_shape, outline_of(row), _tones(row), look, face))
+    return found
+
+
+def pupils_and_glints(rows: Sequence[Row]) -> tuple[Sequence[Ellipse], Sequence[np.ndarray]]:
+    """Return the pupil and the glints of each of the rows, which have one stage, in their window's pixels."""
+    outlines = [outline_of(row) for row in rows]
+    return [outline.pupil for outline in outlines], [outline.glints for outline in outlines]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from irisjax.anonymizer.sitting import Scope
+from irisjax.anonymizer.table import Scope
 from irisjax.cli.options import Inputs, Out, SegmenterName
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter

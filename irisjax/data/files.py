@@ -102,7 +102,7 @@ def _cell(value: Any) -> Any:
     """Return a value as it is written to CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     if isinstance(value, float):
         return f"{value:.9g}" if abs(value) < LARGE_NUMBER else f"{value:.6f}"
-    if isinstance(value, str) and value.startswith(FORMULA_STARTS):
+    if isinstance(value, str) and value.startswith(FORMULA_STARTS) and value.strip("0123456789-.e |"):
         return "'" + value
     return value
 

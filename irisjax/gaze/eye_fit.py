@@ -26,9 +26,6 @@ OPENING_SPREAD = 0.05  # of the lids' opening at one direction of gaze, as a log
 OPENING_SLOPE_SPREAD = 0.5  # of that logarithm's change for each radian of gaze
 
 SAME_DIRECTION = 0.7  # pupils within this many millimetres share their errors, so they count as one
-LEAST_SHAPE_NOISE = 0.004
-SLOW_SHARE = 1 / 16  # over this share of a sitting, errors of shape change and the headset mostly stays put
-DEVIATIONS_PER_MEDIAN = 1.4826  # a normal distribution's deviation over its median absolute value
 FIT_STEPS = 12
 LONGEST_STEP = 2.0  # standard deviations
 
@@ -39,11 +36,11 @@ class EyeFit(NamedTuple):
     lens: Lens
     centre: np.ndarray  # [3], of the eyeball, in millimetres
     ovalness: np.ndarray  # [2], the pupil's own elongation
-    shape_noise: float  # how far measured elongations stray from the model
     rest_gaze: np.ndarray  # [3], the median direction
     rest_pupil: float  # the median radius, in millimetres
-    rest_opening: float  # the gap between the lids at the resting gaze, in pixels
-    opening_slope: np.ndarray  # [2], how the logarithm of that gap changes with the gaze's x and y
+    limbus: float  # its radius in millimetres, which is one number for the whole sitting
+    rest_opening: float  # the area between the lids at the resting gaze, in pixels
+    opening_slope: np.ndarray  # [2], how the logarithm of that area changes with the gaze's x and y
 
     def from_rest(self, gaze: np.ndarray) -> np.ndarray:
         """Turn `[..., 3]` directions so that the resting gaze points at the camera."""
@@ -117,17 +114,8 @@ def _fit_eyeball(pupils: Sighting, weights: np.ndarray, distance: float, lids: n
     return model(min(fits, key=lambda values: (errors(values) ** 2).sum()))
 
 
-def _shape_noise(misses: np.ndarray) -> float:
-    """Return the deviation of `[N, 2]` errors in order of time. Differences leave out what slow slip adds to it."""
-    lag = max(int(SLOW_SHARE * len(misses)), 1)
-    if len(misses) < 1 / SLOW_SHARE:
-        return SHAPE_SPREAD
-    changes = np.abs(misses[lag:] - misses[:-lag])
-    return max(DEVIATIONS_PER_MEDIAN * float(np.median(changes)) / 2**0.5, LEAST_SHAPE_NOISE)
-
-
 def _fit_opening(openings: np.ndarray, gaze: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return the lids' gap at rest and its slope, given `[N]` gaps and the gaze's x and y from rest, `[N, 2]`."""
+    """Return the opening's area at rest and its slope, given `[N]` areas and the gaze's x and y from rest, `[N, 2]`."""
     logarithms = np.log(np.maximum(openings, 1))
     median = np.median(logarithms)
 
@@ -144,25 +132,38 @@ def guess_focal_length(limbus_radius: float) -> float:
     return USUAL_DISTANCE * limbus_radius / LIMBUS_RADIUS
 
 
+def focal_length_and_distance(
+    outlines: Sequence[Outline], principal_point: tuple[float, float], focal_length: float | None
+) -> tuple[float, float]:
+    """Return the focal length in pixels, guessed if it is None, and the millimetres from the camera to the iris."""
+    limbi = np.array([outline.limbus for outline in outlines], float)
+    if focal_length is None:
+        focal_length = guess_focal_length(float(np.median(limbi[:, 2])))
+    angles = eye_model.sight(Lens(focal_length, *principal_point), limbi).radius
+    return focal_length, LIMBUS_RADIUS / float(np.median(angles))
+
+
 def fit_eye(
-    outlines: Sequence[Outline], principal_point: tuple[float, float], focal_length: float | None = None
+    outlines: Sequence[Outline],
+    openings: Sequence[int],
+    principal_point: tuple[float, float],
+    focal_length: float | None = None,
 ) -> EyeFit:
     """Fit the eye model.
 
     Args:
         outlines: Of one open eye under one camera, in order of time. One is enough, and about a hundred are best.
+        openings: For each, how many pixels lie between the lids.
         principal_point: The pixel on the camera's axis, which is about the middle of its pictures.
         focal_length: The camera's, in pixels, if it is known.
     """
     check_range("focal_length", focal_length, above=0)
     if not outlines:
         raise InputError("the eye model needs at least one open eye")
-    limbi = np.array([outline.limbus for outline in outlines], float)
-    if focal_length is None:
-        focal_length = guess_focal_length(float(np.median([outline.limbus.major for outline in outlines])))
+    focal_length, distance = focal_length_and_distance(outlines, principal_point, focal_length)
     lens = Lens(focal_length, *principal_point)
     pupils = eye_model.sight(lens, np.array([outline.pupil for outline in outlines], float))
-    distance = LIMBUS_RADIUS / float(np.median(eye_model.sight(lens, limbi).radius))
+    limbi = eye_model.sight(lens, np.array([outline.limbus for outline in outlines], float))
     lids = eye_model.ray_through(lens, np.median([lids_middle(outline) for outline in outlines], 0))
 
     neighbours = (distance * length(pupils.ray[:, None] - pupils.ray) < SAME_DIRECTION).sum(1)
@@ -172,14 +173,14 @@ def fit_eye(
     gaze = eye_model.gaze_direction(centre, pupils.ray)
     rest_gaze = unit(np.median(gaze, 0))
     from_rest = eye_model.turned(gaze, rest_gaze, TOWARDS_CAMERA)[:, :2]
-    rest_opening, opening_slope = _fit_opening(np.array([outline.lids.opening for outline in outlines]), from_rest)
+    rest_opening, opening_slope = _fit_opening(np.array(openings), from_rest)
     return EyeFit(
         lens=lens,
         centre=centre,
         ovalness=ovalness,
-        shape_noise=_shape_noise(pupils.elongation - eye_model.pupil_elongation(centre, pupils.ray)),
         rest_gaze=rest_gaze,
         rest_pupil=float(np.median(eye_model.pupil_radius(centre, pupils))),
+        limbus=float(np.median(limbi.radius * eye_model.pupil_distance(centre, pupils.ray))),
         rest_opening=rest_opening,
         opening_slope=opening_slope,
     )

@@ -156,12 +156,17 @@ def pupil_elongation(centre: np.ndarray, ray: np.ndarray) -> np.ndarray:
     return elongation(ratio, np.arctan2(in_picture[..., 1], in_picture[..., 0]))
 
 
+def pupil_distance(centre: np.ndarray, ray: np.ndarray) -> np.ndarray:
+    """Return how many millimetres `[...]` from the camera the pupil on this `ray` appears."""
+    tilt, _ = _tilt(centre, ray)
+    return (centre * ray).sum(-1) - PUPIL_ARM * np.cos(tilt)
+
+
 def pupil_radius(centre: np.ndarray, pupil: Sighting) -> np.ndarray:
     """Return the pupil's true radius `[...]` in millimetres, whichever way the eye looks."""
     check_float("centre", centre, "... 3")
     tilt, _ = _tilt(centre, pupil.ray)
-    distance = (centre * pupil.ray).sum(-1) - PUPIL_ARM * np.cos(tilt)
-    return pupil.radius * distance / np.interp(tilt, CORNEA.tilt, CORNEA.magnification)
+    return pupil.radius * pupil_distance(centre, pupil.ray) / np.interp(tilt, CORNEA.tilt, CORNEA.magnification)
 
 
 def yaw_and_pitch(direction: np.ndarray) -> np.ndarray:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irisjax.eye import Outline
+from irisjax.eye import Eye, Outline
 from irisjax.gaze import eye_model
 from irisjax.gaze.eye_fit import USUAL_DISTANCE, lids_middle
 from irisjax.gaze.eye_model import LIMBUS_RADIUS, PUPIL_ARM, TOWARDS_CAMERA, length, turned, unit
+from irisjax.gaze.table import GOOD, Gaze, rounded_gaze
 
 CORNERS = np.array([[-13.0, 0.8, -6.0], [13.0, 0.8, -6.0]])  # millimetres from the eyeball's centre, facing the camera
 CORNERS_FOLLOW = 0.25  # the share of the pupil's rise and fall that the corners go along with
@@ -74,3 +75,11 @@ def lone_gaze(outline: Outline, shape: tuple[int, ...]) -> np.ndarray:
     squared_errors = shape_errors**2 + corner_errors**2
     weights = np.exp((squared_errors.min() - squared_errors) / 2)
     return weights @ candidates.degrees / weights.sum()
+
+
+def gaze_of_picture(eye: Eye, number: int) -> Gaze:
+    """Return the table's row for the eye with this number in a lone picture."""
+    if eye.outline is None:
+        return Gaze(number, eye.status, openness=0.0 if eye.status == "closed" else None)
+    yaw, pitch = lone_gaze(eye.outline, eye.image.shape).tolist()
+    return rounded_gaze(Gaze(number, "open", GOOD, yaw, pitch))

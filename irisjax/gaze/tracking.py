@@ -1,5 +1,6 @@
 """From a video's segmented eyes to their movements: gaze, slip, pupil size and openness, in constant memory."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -8,18 +9,31 @@ from typing import NamedTuple
 import numpy as np
 
 from irisjax.errors import check_range
-from irisjax.eye import Eye, EyeStatus, Outline
+from irisjax.eye import EyeStatus, Outline
 from irisjax.gaze import eye_model
-from irisjax.gaze.eye_fit import EyeFit, fit_eye, pupil_clearance
-from irisjax.gaze.eye_model import PUPIL_ARM, middle_of
-from irisjax.gaze.slip import SlipFilter
+from irisjax.gaze.eye_fit import EyeFit, fit_eye, focal_length_and_distance
+from irisjax.gaze.eye_model import length, middle_of
+from irisjax.gaze.observed import ObservedEye, SegmentedFrame
+from irisjax.gaze.slip import Skin, Thumbnail, eased
+from irisjax.gaze.table import DOUBTFUL, GOOD, LOST, Gaze, rounded_gaze
 from irisjax.parallel.cores import chunks
+
+__all__ = ["EyeTracker", "Movement", "SegmentedFrame", "TrackedEye", "TrackedFrame"]
 
 SURVEY_FRAMES = 128  # the model is fitted to at least this many frames, if there are, and to under twice as many
 FIRST_FRAMES = 256  # without a survey, the results wait for this many frames
 SETTLING_FRAMES = 16  # failing both, an eye's rest is taken from this many open frames
-RUN_FRAMES = 64  # the equations cost little more for a run of frames than for one
-EXACT_SLIP = 1.5  # millimetres; with more slip, the pupil may lie off the eyeball's old place
+RUN_FRAMES = 256  # the equations cost little more for a run of frames than for one
+
+DOUBTFUL_MISFIT, LOST_MISFIT = 0.12, 0.25  # the share by which a pupil's shape or size differs from what it can be
+FASTEST_DILATION = 2.0  # of the logarithm of a living pupil's size, in a second
+SHUT_OPENNESS = 0.35  # an eye that shows more is not shut, though its pupil may be turned out of view
+RESTING_OPENNESS = 0.8  # narrower lids may hide the pupil, and they pull on the skin
+
+SKIN_DEPTH = 5.0  # millimetres by which the skin about an eye lies behind its iris
+SWAY_SECONDS = 0.5
+GREATEST_SWAY = 0.8  # millimetres; a camera is not fixed to a head that mostly moves by more within that time
+FREE_HEAD = "the head moves against the camera, so gaze cannot be measured: that needs a camera fixed to the head"
 
 
 class Movement(NamedTuple):
@@ -27,38 +41,42 @@ class Movement(NamedTuple):
 
     direction: np.ndarray  # [3], the eye's axis: x to the picture's right, y down, z away from the camera
     from_rest: np.ndarray  # [3], the same, turned so that the resting gaze is (0, 0, -1)
+    yaw: float  # degrees from rest towards the picture's right
+    pitch: float  # and towards its bottom
     slip: np.ndarray  # [2], how far the eye has moved right and down in the picture, in millimetres
-    frontal_slip: np.ndarray  # [2], the slip that would move the pupil as much under a camera on the resting gaze
     pupil_size: float
-    openness: float  # the gap between the lids, over what is usual at this gaze
-    clearance: float  # see `pupil_clearance`
-
-    @property
-    def yaw(self) -> float:
-        """Degrees from rest towards the picture's right."""
-        return float(eye_model.yaw_and_pitch(self.from_rest)[0])
-
-    @property
-    def pitch(self) -> float:
-        """Degrees from rest towards the picture's bottom."""
-        return float(eye_model.yaw_and_pitch(self.from_rest)[1])
+    limbus_scale: float  # the factor that gives this frame's limbus the size that it has over the whole sitting
 
 
 class TrackedEye(NamedTuple):
-    """One eye in one frame. It has no movement unless it is open and its rest is known."""
+    """One eye in one frame. It has a movement if its confidence is `GOOD` or `DOUBTFUL`."""
 
     origin: tuple[int, int]
     status: EyeStatus
-    confidence: float
+    confidence: float = LOST
     movement: Movement | None = None
+    openness: float | None = None  # the area between the lids, over what is usual at this gaze
 
 
 class TrackedFrame(NamedTuple):
-    """The result for a `SegmentedFrame`."""
+    """The movements of the eyes in the frame `observed`."""
 
-    shape: tuple[int, ...]
     eyes: list[TrackedEye]
-    seconds: float | None
+    observed: SegmentedFrame
+
+    @property
+    def gazes(self) -> list[Gaze]:
+        """Each eye's row of a table."""
+        rows = []
+        for number, (_, status, confidence, movement, openness) in enumerate(self.eyes):
+            gaze = Gaze(number, status, confidence, openness=openness)
+            if movement is not None:
+                slip_x, slip_y = movement.slip.tolist()
+                gaze = gaze._replace(
+                    yaw=movement.yaw, pitch=movement.pitch, slip_x=slip_x, slip_y=slip_y, pupil_size=movement.pupil_size
+                )
+            rows.append(rounded_gaze(gaze))
+        return rows
 
 
 class View(NamedTuple):
@@ -69,46 +87,27 @@ class View(NamedTuple):
     eye_count: int
 
 
-class _Seen(NamedTuple):
-    """An open eye, in the whole picture's pixels."""
-
+class _Sample(NamedTuple):
+    eye: ObservedEye
     outline: Outline
-    principal_point: tuple[float, float]
+    seconds: float | None
 
 
-class SegmentedFrame:
-    """What the eye model reads of one frame. It keeps no pixels, so many can wait in a queue or a file.
-
-    Args:
-        shape: The whole picture's height and width.
-        eyes: As `Segmenter.each_eye` gives them.
-        seconds: Pictures that are in no order have no time, and no slip.
-    """
-
-    def __init__(self, shape: tuple[int, ...], eyes: Sequence[Eye], seconds: float | None = None) -> None:
-        self.shape = shape
-        self.seconds = seconds
-        self.eyes = [TrackedEye(eye.origin, eye.status, eye.confidence) for eye in eyes]  # still without movements
-        self.open_eyes: dict[View, _Seen] = {}
-        for number, eye in enumerate(eyes):
-            if eye.outline is None:
-                continue
-            if len(eyes) == 1:
-                x, y = middle_of(shape)
-            else:  # each has a camera of its own
-                x, y = np.add(eye.origin, middle_of(eye.image.shape)).tolist()
-            self.open_eyes[View(shape, number, len(eyes))] = _Seen(eye.outline.shifted(*eye.origin), (x, y))
+class _Model(NamedTuple):
+    fit: EyeFit
+    skins: dict[tuple[int, ...], Skin]  # by the window
+    sways: bool
 
 
 class _EvenSample:
     """Keeps every nth item of a stream of unknown length. It doubles n whenever it holds twice `SURVEY_FRAMES`."""
 
     def __init__(self) -> None:
-        self.items: list[_Seen] = []
+        self.items: list[_Sample] = []
         self._step = 1
         self._offered = 0
 
-    def offer(self, item: _Seen) -> None:
+    def offer(self, item: _Sample) -> None:
         if self._offered % self._step == 0:
             self.items.append(item)
         self._offered += 1
@@ -117,26 +116,137 @@ class _EvenSample:
             self._step *= 2
 
 
-def _movements(outlines: Sequence[Outline], times: Sequence[float | None], slip_filter: SlipFilter) -> list[Movement]:
-    """Return the movements in an open eye's next frames."""
-    fit = slip_filter.fit
-    pupils = eye_model.sight(fit.lens, np.array([outline.pupil for outline in outlines], float))
-    clearances = [pupil_clearance(outline) for outline in outlines]
-    slip = slip_filter.follow(pupils, clearances, times)
-    centre = fit.centre + np.insert(slip, 2, 0, axis=1)
-    direction = eye_model.gaze_direction(centre, pupils.ray)
-    from_rest = fit.from_rest(direction)
+def _views(frame: SegmentedFrame) -> Iterator[tuple[View, ObservedEye]]:
+    for number, eye in enumerate(frame.eyes):
+        yield View(frame.shape, number, len(frame.eyes)), eye
 
-    far_slip = slip - eye_model.shortened(slip, EXACT_SLIP)
-    unslipped_centre = fit.centre + np.insert(far_slip, 2, 0, axis=1)
-    if_unslipped = fit.from_rest(eye_model.gaze_direction(unslipped_centre, pupils.ray))
-    frontal_slip = far_slip + PUPIL_ARM * (if_unslipped - from_rest)[:, :2]
 
-    pupil_size = eye_model.pupil_radius(centre, pupils) / fit.rest_pupil
-    usual_opening = fit.rest_opening * np.exp(from_rest[:, :2] @ fit.opening_slope)
-    openness = np.array([outline.lids.opening for outline in outlines]) / usual_opening
-    columns = (direction, from_rest, slip, frontal_slip, pupil_size.tolist(), openness.tolist(), clearances)
-    return [Movement(*row) for row in zip(*columns, strict=True)]
+def _untracked(eye: ObservedEye) -> TrackedEye:
+    return TrackedEye(eye.origin, eye.status, openness=0.0 if eye.status == "closed" else None)
+
+
+def _sways(slips: np.ndarray, times: Sequence[float | None]) -> bool:
+    """Return whether `[N, 2]` slips at these times change as only those of a free head do."""
+    if len(slips) < SETTLING_FRAMES:
+        return False
+    interval = float(np.median(np.abs(np.diff(np.array(times, float)))))
+    lag = min(math.ceil(SWAY_SECONDS / (interval or SWAY_SECONDS)), len(slips) // 4)  # so one slip is a minority
+    return bool(np.median(length(slips[lag:] - slips[:-lag])) > GREATEST_SWAY)
+
+
+def _fit_model(view: View, samples: Sequence[_Sample], focal_length: float | None) -> _Model:
+    """Find the slip in each sample, and fit the eye to the outlines as they would lie without it."""
+    last = samples[-1].eye
+    x, y = middle_of(view.shape)
+    if view.eye_count > 1:  # each has a camera of its own
+        x, y = np.add(last.origin, middle_of(last.shape)).tolist()
+    outlines = [sample.outline for sample in samples]
+    focal_length, distance = focal_length_and_distance(outlines, (x, y), focal_length)
+
+    by_window: dict[tuple[int, ...], dict[int, Thumbnail]] = defaultdict(dict)
+    for row, sample in enumerate(samples):
+        if sample.eye.skin is not None:
+            by_window[sample.eye.skin.window][row] = sample.eye.skin
+    skins = {}
+    sways = False
+    for window, thumbnails in by_window.items():
+        pupils = np.array([outlines[row].pupil.centre for row in thumbnails])
+        skin = skins[window] = Skin(list(thumbnails.values()), pupils, focal_length / (distance + SKIN_DEPTH))
+        sways |= _sways(skin.sampled_slips, [samples[row].seconds for row in thumbnails])
+        for row, slip in zip(thumbnails, skin.sampled_slips, strict=True):
+            outlines[row] = outlines[row].shifted(*(-slip * focal_length / distance))
+    return _Model(fit_eye(outlines, [sample.eye.opening for sample in samples], (x, y), focal_length), skins, sways)
+
+
+class _Follower:
+    """Follows one eye through one video."""
+
+    def __init__(self, model: _Model) -> None:
+        self._model = model
+        self._usual_opening = model.fit.rest_opening  # at the last gaze that was measured
+        self._slip = self._measured_slip = np.zeros(2)
+        self._slip_seconds: float | None = None
+        self._trusted: tuple[float, float] | None = None  # the last good pupil's size and time
+        self._is_blinking: bool | None = None  # whether it was the lids that hid the pupil; None while it shows
+
+    def follow(self, eyes: Sequence[ObservedEye], times: Sequence[float | None]) -> list[TrackedEye]:
+        """Return the eye's next frames."""
+        samples = [_Sample(eye, eye.outline, time) for eye, time in zip(eyes, times, strict=True) if eye.outline]
+        measured = iter(self._measured(samples) if samples else ())
+        tracked = []
+        for eye, seconds in zip(eyes, times, strict=True):
+            if eye.outline is None:
+                tracked.append(self._without_movement(eye))
+            elif self._model.sways:
+                tracked.append(TrackedEye(eye.origin, "open", openness=eye.opening / self._usual_opening))
+            else:
+                tracked.append(self._judged(eye, seconds, *next(measured)))
+        return tracked
+
+    def _without_movement(self, eye: ObservedEye) -> TrackedEye:
+        """A pupil that goes while the lids are wide has turned away, and what shows of the eye is then no openness."""
+        if eye.status not in ("open", "closed", "unmeasured"):
+            return _untracked(eye)
+        openness = eye.opening / self._usual_opening
+        if eye.status == "closed" and openness <= SHUT_OPENNESS:
+            self._is_blinking = True
+            return _untracked(eye)
+        is_narrow = openness < RESTING_OPENNESS
+        if self._is_blinking is None:
+            self._is_blinking = is_narrow
+        return TrackedEye(eye.origin, "unmeasured", openness=openness if self._is_blinking and is_narrow else None)
+
+    def _judged(
+        self, eye: ObservedEye, seconds: float | None, movement: Movement, shape_misfit: float, usual_opening: float
+    ) -> TrackedEye:
+        """A pupil that a lid cuts, or that was fitted to something else, has a shape or a size that it cannot have."""
+        size_misfit = 0.0
+        if self._trusted is not None and seconds is not None:
+            size, then = self._trusted
+            size_misfit = abs(math.log(movement.pupil_size / size)) - FASTEST_DILATION * abs(seconds - then)
+        misfit = max(shape_misfit, size_misfit)
+        if misfit > LOST_MISFIT:
+            return self._without_movement(eye)
+        confidence = DOUBTFUL if misfit > DOUBTFUL_MISFIT else GOOD
+        if confidence == GOOD and seconds is not None:
+            self._trusted = (movement.pupil_size, seconds)
+        self._usual_opening = usual_opening
+        self._is_blinking = None
+        return TrackedEye(eye.origin, "open", confidence, movement, eye.opening / usual_opening)
+
+    def _slip_in(self, sample: _Sample) -> np.ndarray:
+        small, seconds = sample.eye.skin, sample.seconds
+        if seconds is None:
+            return np.zeros(2)
+        skin = small and self._model.skins.get(small.window)
+        if small and skin and sample.eye.opening > RESTING_OPENNESS * self._model.fit.rest_opening:
+            self._measured_slip = skin.slip_in(small, sample.outline.pupil.centre, self._measured_slip)
+        if self._slip_seconds is None:
+            self._slip = self._measured_slip
+        else:
+            self._slip = eased(self._slip, self._measured_slip, abs(seconds - self._slip_seconds))
+        self._slip_seconds = seconds
+        return self._slip
+
+    def _measured(self, samples: Sequence[_Sample]) -> Iterator[tuple[Movement, float, float]]:
+        """Yield each open frame's movement, the misfit of its pupil's shape, and the usual opening at its gaze."""
+        fit = self._model.fit
+        pupils = eye_model.sight(fit.lens, np.array([sample.outline.pupil for sample in samples], float))
+        limbi = eye_model.sight(fit.lens, np.array([sample.outline.limbus for sample in samples], float))
+        slip = np.array([self._slip_in(sample) for sample in samples])
+        centre = fit.centre + np.insert(slip, 2, 0, axis=1)
+        direction = eye_model.gaze_direction(centre, pupils.ray)
+        from_rest = fit.from_rest(direction)
+        yaw, pitch = eye_model.yaw_and_pitch(from_rest).T.tolist()
+        pupil_size = eye_model.pupil_radius(centre, pupils) / fit.rest_pupil
+        limbus_scale = fit.limbus / (limbi.radius * eye_model.pupil_distance(centre, pupils.ray))
+        movements = map(Movement, direction, from_rest, yaw, pitch, slip, pupil_size.tolist(), limbus_scale.tolist())
+
+        expected = eye_model.pupil_elongation(centre, pupils.ray) + fit.ovalness
+        roundness = np.exp(-np.minimum(length(expected), length(pupils.elongation)))
+        shape_misfit = roundness * length(pupils.elongation - expected)  # as a share of the longer axis
+        usual_opening = fit.rest_opening * np.exp(from_rest[:, :2] @ fit.opening_slope)
+        return zip(movements, shape_misfit.tolist(), usual_opening.tolist(), strict=True)
 
 
 class EyeTracker:
@@ -148,59 +258,64 @@ class EyeTracker:
     def __init__(self, focal_length: float | None = None) -> None:
         check_range("focal_length", focal_length, above=0)
         self.focal_length = focal_length
-        self.fits: dict[View, EyeFit] = {}
+        self._models: dict[View, _Model] = {}
         self._has_looked = False
+
+    @property
+    def head_is_free(self) -> bool:
+        """Whether the camera is plainly not fixed to the head. Such an eye gets its openness, but no movement."""
+        return any(model.sways for model in self._models.values())
 
     def survey(self, frames: Iterable[SegmentedFrame]) -> None:
         """Fit the model to a sitting's frames, in order: all of them, or a hundred or more that are spread evenly."""
         samples: dict[View, _EvenSample] = defaultdict(_EvenSample)
         for frame in frames:
             self._has_looked = True
-            for view, eye in frame.open_eyes.items():
-                samples[view].offer(eye)
+            for view, eye in _views(frame):
+                if eye.outline is not None and (eye.skin is not None or frame.seconds is None):
+                    samples[view].offer(_Sample(eye, eye.outline, frame.seconds))
         for view, sample in samples.items():
-            self._fit(view, sample.items)
-
-    def _fit(self, view: View, eyes: Sequence[_Seen]) -> None:
-        self.fits[view] = fit_eye([eye.outline for eye in eyes], eyes[-1].principal_point, self.focal_length)
+            self._models[view] = _fit_model(view, sample.items, self.focal_length)
 
     def track(self, frames: Iterable[SegmentedFrame], *, live: bool = False) -> Iterator[TrackedFrame]:
         """Yield the movements in each frame of one video.
 
         Without a survey, the first results wait until `FIRST_FRAMES` frames have been read. With `live` nothing
-        waits. An eye that has no model by then has no movement in its first `SETTLING_FRAMES` open frames.
+        waits. An eye that has no model by then has no movement until `SETTLING_FRAMES` frames have shown its skin.
         """
         frames = iter(frames)
         first = []
         if not self._has_looked and not live:
             first = list(islice(frames, FIRST_FRAMES))
             self.survey(first)
-        filters: dict[View, SlipFilter] = {}
-        settling: dict[View, list[_Seen]] = defaultdict(list)
+        followers: dict[View, _Follower] = {}
+        settling: dict[View, list[_Sample]] = defaultdict(list)
         for run in chunks(chain(first, frames), 1 if live else RUN_FRAMES):
-            results = [TrackedFrame(frame.shape, list(frame.eyes), frame.seconds) for frame in run]
+            results = [list(map(_untracked, frame.eyes)) for frame in run]
             for view, rows in self._with_a_model(run, settling).items():
-                if view not in filters:
-                    filters[view] = SlipFilter(self.fits[view])
-                outlines = [run[row].open_eyes[view].outline for row in rows]
-                times = [run[row].seconds for row in rows]
-                for row, movement in zip(rows, _movements(outlines, times, filters[view]), strict=True):
-                    eyes = results[row].eyes
-                    eyes[view.number] = eyes[view.number]._replace(movement=movement)
-            yield from results
+                if view not in followers:
+                    followers[view] = _Follower(self._models[view])
+                eyes = [run[row].eyes[view.number] for row in rows]
+                for row, eye in zip(
+                    rows, followers[view].follow(eyes, [run[row].seconds for row in rows]), strict=True
+                ):
+                    results[row][view.number] = eye
+            yield from map(TrackedFrame, results, run)
 
-    def _with_a_model(self, run: Sequence[SegmentedFrame], settling: dict[View, list[_Seen]]) -> dict[View, list[int]]:
-        """Return the rows of a run in which each view is open and has a model.
+    def _with_a_model(
+        self, run: Sequence[SegmentedFrame], settling: dict[View, list[_Sample]]
+    ) -> dict[View, list[int]]:
+        """Return the rows of a run in which each view has a model.
 
-        An eye without a model is kept in `settling`, until there are enough to fit one.
+        An open eye without a model is kept in `settling`, until there are enough to fit one.
         """
         rows = defaultdict(list)
         for row, frame in enumerate(run):
-            for view, eye in frame.open_eyes.items():
-                if view in self.fits:
+            for view, eye in _views(frame):
+                if view in self._models:
                     rows[view].append(row)
-                elif frame.seconds is not None:
-                    settling[view].append(eye)
+                elif eye.outline is not None and eye.skin is not None:
+                    settling[view].append(_Sample(eye, eye.outline, frame.seconds))
                     if len(settling[view]) == SETTLING_FRAMES:
-                        self._fit(view, settling.pop(view))
+                        self._models[view] = _fit_model(view, settling.pop(view), self.focal_length)
         return rows

@@ -27,7 +27,7 @@ from irisjax.ops.filters import blur_reach
 from irisjax.segmentation.crops import check_eyes
 
 if TYPE_CHECKING:
-    from irisjax.anonymizer.sitting import Scope
+    from irisjax.anonymizer.table import Scope
     from irisjax.models.style_network import StyleNetwork
     from irisjax.models.vgg import VGG
 

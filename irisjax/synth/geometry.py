@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from irisjax.eye import Axes, Outline, ellipse_through
-from irisjax.ops.ellipse import unit_circle
+from irisjax.ops.ellipse import Ellipse, unit_circle
 from irisjax.synth import cornea, lids
 from irisjax.synth.anatomy import Anatomy, anatomy_of
 from irisjax.synth.camera import Camera
@@ -36,37 +36,50 @@ def _glint_normals(camera: Camera) -> np.ndarray:
     return rotation(yaw / 2, pitch / 2)[..., 2] @ camera.turn.T
 
 
-def landmarks_of(anatomy: Anatomy, camera: Camera, poses: Sequence[Pose]) -> list[Landmarks]:
-    """Return what the camera sees of the eye in each pose. A long run of poses costs little more than one."""
-    yaw = np.array([pose.yaw for pose in poses], float)
-    pitch = np.array([pose.pitch for pose in poses], float)
-    openness = np.array([[pose.openness] for pose in poses], float)
+def _turns(anatomy: Anatomy, poses: Sequence[Pose]) -> np.ndarray:
+    """Return the `[N, 3, 3]` matrices that turn the optical axis from straight ahead."""
+    yaw, pitch = np.array([(pose.yaw, pose.pitch) for pose in poses], float).T
+    return rotation(yaw + anatomy.kappa[0], pitch + anatomy.kappa[1])
+
+
+def pupils_and_glints(anatomy: Anatomy, camera: Camera, poses: Sequence[Pose]) -> tuple[list[Ellipse], np.ndarray]:
+    """Return the pupil that the camera sees in each pose, and the `[N, L, 3]` glints, even where lids hide them."""
     slip = np.array([[pose.slip] for pose in poses], float)
     pupil_radius = anatomy.iris_radius * np.array([pose.dilation for pose in poses], float)
-    turn = rotation(yaw + anatomy.kappa[0], pitch + anatomy.kappa[1])
+    turn = _turns(anatomy, poses)
     optical_axis = turn[:, None, :, 2]
-
-    limbus = _ring(turn, anatomy.iris_radius, (0, 0, LIMBUS_PLANE_MM))
     if camera.simple_eye:
         cornea_centre = SIMPLE_CORNEA_CENTRE_MM * optical_axis
         pupil = _ring(turn, pupil_radius, (*anatomy.decentring, SIMPLE_PUPIL_PLANE_MM))
-        edges = lids.simple_lids(anatomy, LIMBUS_PLANE_MM * np.sin(np.radians(pitch))[:, None], openness)
     else:
         cornea_centre = cornea.CORNEA_CENTRE_MM * optical_axis
         true_pupil = _ring(turn, pupil_radius, (*anatomy.decentring, cornea.PUPIL_PLANE_MM))
         pupil = cornea.refracted(true_pupil, cornea_centre, camera.lens - slip)
+    spots = camera.project(cornea_centre + cornea.CORNEA_RADIUS_MM * _glint_normals(camera) + slip)
+    glints = np.dstack([spots, np.full(spots.shape[:2], camera.glint_size * camera.iris_radius)])
+    return [ellipse_through(points) for points in camera.project(pupil + slip)], glints
+
+
+def landmarks_of(anatomy: Anatomy, camera: Camera, poses: Sequence[Pose]) -> list[Landmarks]:
+    """Return what the camera sees of the eye in each pose. A long run of poses costs little more than one."""
+    openness = np.array([[pose.openness] for pose in poses], float)
+    slip = np.array([[pose.slip] for pose in poses], float)
+    turn = _turns(anatomy, poses)
+    if camera.simple_eye:
+        drop = LIMBUS_PLANE_MM * np.sin(np.radians([[pose.pitch] for pose in poses]))
+        edges = lids.simple_lids(anatomy, drop, openness)
+    else:
+        pupil_radius = anatomy.iris_radius * np.array([pose.dilation for pose in poses], float)
         margin = lids.SPARING_MARGIN_MM if anatomy.spares_pupil else lids.USUAL_MARGIN_MM
         free_radius = np.maximum(PUPIL_MAGNIFICATION * pupil_radius + margin, 0)
         edges = lids.following_lids(anatomy, _ring(turn, free_radius, (0, 0, APPARENT_PUPIL_PLANE_MM)), openness)
 
-    spots = camera.project(cornea_centre + cornea.CORNEA_RADIUS_MM * _glint_normals(camera) + slip)
-    glints = np.dstack([spots, np.full(spots.shape[:2], camera.glint_size * camera.iris_radius)])
-    pupil_pixels = camera.project(pupil + slip)
-    limbus_pixels = camera.project(limbus + slip)
+    pupils, glints = pupils_and_glints(anatomy, camera, poses)
+    limbus_pixels = camera.project(_ring(turn, anatomy.iris_radius, (0, 0, LIMBUS_PLANE_MM)) + slip)
     lid_pixels = camera.project(edges + slip[:, None])
     chords = (lid_pixels[:, 0, -1] - lid_pixels[:, 0, 0]).tolist()
     return [
-        Landmarks(ellipse_through(pupil_pixels[n]), limbus_pixels[n], lid_pixels[n], math.atan2(dy, dx), glints[n])
+        Landmarks(pupils[n], limbus_pixels[n], lid_pixels[n], math.atan2(dy, dx), glints[n])
         for n, (dx, dy) in enumerate(chords)
     ]
 

@@ -36,3 +36,9 @@ def with_glints(outline: Outline, glints: np.ndarray) -> Outline:
     """Return the outline with those of the `[N, 3]` glints that its lids do not hide."""
     below_upper, above_lower, within_corners = outline.lids.depths(glints[:, 0], glints[:, 1])
     return outline._replace(glints=glints[(below_upper > 0) & (above_lower > 0) & (within_corners > 0)])
+
+
+def scaled_ellipse(ellipse: Ellipse, factor: float) -> Ellipse:
+    """Return the ellipse with both axes `factor` times as long."""
+    x, y, major, minor, angle = ellipse
+    return Ellipse(x, y, float(factor * major), float(factor * minor), angle)

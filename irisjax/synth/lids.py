@@ -19,11 +19,8 @@ SKEW_FOLLOWS = 0.9  # the cornea lifts the lids where it lies: skew for each hal
 GREATEST_SKEW = 0.7
 FARTHEST_U = 0.8  # nearer to a corner than this, the lids no longer make room for the pupil
 
-SPARING_MARGIN_MM = 0.9  # what lids that spare the pupil leave free round it
+SPARING_MARGIN_MM = 0.6  # what lids that spare the pupil leave free round it
 USUAL_MARGIN_MM = -0.8  # other open lids may overlap it
-PUPIL_CLEAR = 0.6  # down to this openness, lids that spare the pupil show all of it
-PUPIL_HIDDEN = 0.15  # from this openness down, they hide it
-SLIT = 0.03  # the share of the gap that is then left
 
 
 def _arch(u: np.ndarray, skew: float | np.ndarray) -> np.ndarray:
@@ -84,22 +81,12 @@ def following_lids(anatomy: Anatomy, kept_free: np.ndarray, openness: np.ndarray
     upper = np.minimum(upper, (ring_y / upper_arch).min(1, keepdims=True))
     lower = np.maximum(lower, (ring_y / lower_arch).max(1, keepdims=True))
 
-    if anatomy.spares_pupil:
-        shares = (lower * lower_arch - ring_y) / (lower * lower_arch - upper * upper_arch)
-        openness = _sparing(openness, touching=shares.max(1, keepdims=True))
-
-    lower = lower - LOWER_RISE_MM * np.maximum(1 - 2 * openness, 0)  # in the second half of a blink
-    lower_curve = lower * _arch(LID_POINTS, lower_skew)
-    gap = np.maximum(lower_curve - upper * _arch(LID_POINTS, upper_skew), 0)
-    lower_y = corner_y + slope * LID_POINTS + lower_curve
+    if anatomy.spares_pupil:  # once the upper lid has come down to the ring, the lower one comes up to it
+        ring_gap = openness * (lower * lower_arch - upper * upper_arch)
+        raised = np.minimum(lower, ((ring_y + ring_gap) / lower_arch).min(1, keepdims=True))
+        raised = np.maximum(raised, (ring_y / lower_arch).max(1, keepdims=True))
+    else:
+        raised = lower = lower - LOWER_RISE_MM * np.maximum(1 - 2 * openness, 0)  # in the second half of a blink
+    gap = np.maximum(lower * _arch(LID_POINTS, lower_skew) - upper * _arch(LID_POINTS, upper_skew), 0)
+    lower_y = corner_y + slope * LID_POINTS + raised * _arch(LID_POINTS, lower_skew)
     return _on_head(anatomy, upper=lower_y - gap * openness, lower=lower_y)
-
-
-def _sparing(openness: np.ndarray, touching: np.ndarray) -> np.ndarray:
-    """Return the share of the gap that is open, so that the upper lid crosses the pupil at the same openness always.
-
-    `touching` is the share at which the upper lid reaches the pupil.
-    """
-    knots = [0, PUPIL_HIDDEN, PUPIL_CLEAR, 1, 2]
-    without_touching = np.interp(openness, knots, [0, SLIT, 0, 1, 2])
-    return without_touching + touching * np.interp(openness, knots, [0, 0, 1, 0, 0])

@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from irisjax.errors import InputError
+from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.anatomy import Anatomy
 from irisjax.synth.camera import AVERAGE_IRIS_RADIUS_MM, Camera
-from irisjax.synth.frames import Drawing, Frame, FramePainter
-from irisjax.synth.geometry import face_of, landmarks_of
+from irisjax.synth.frames import Backdrop, Drawing
+from irisjax.synth.geometry import face_of, landmarks_of, pupils_and_glints
+from irisjax.synth.landmarks import scaled_ellipse
 from irisjax.synth.look import Look
-from irisjax.synth.painter import Tones
+from irisjax.synth.painter import Scene, Tones
 from irisjax.synth.pose import Pose
 
 Side = Literal["left", "right"]
@@ -22,13 +24,15 @@ PITCH_DEGREES = 18.0  # from below; seen from straight ahead, a round pupil woul
 FIELD_MM = 28.0  # what the picture's shorter side spans at that distance
 LIGHT_DEGREES = (50.0, 12.0)  # from the lens; so far aside that the glint seldom touches the pupil
 GLINT_SIZE = 0.05  # in iris radii
+RESTING_DILATION = 0.25  # small enough that a pupil of three and a half times its size is still within the iris
+WIDEST_DILATION = 0.9  # the lids make no room for a wider pupil
+SKIN_STEP_MM = 0.05  # the skin follows slip in such steps, since laying it out anew is slow
 PERSON_STREAM = 11  # sets these random numbers apart from the others of the same seed
 
 
 class _Person(NamedTuple):
     anatomy: Anatomy
     tones: Tones
-    resting_dilation: float
 
 
 @lru_cache(8)
@@ -44,7 +48,7 @@ def _person(seed: int) -> _Person:
         upper_skew=rng.uniform(-0.2, 0.1),
         lower_skew=rng.uniform(-0.1, 0.2),
         decentring=(0.0, 0.0),
-        kappa=(rng.uniform(-1, 1), rng.uniform(-1, 1)),
+        kappa=(0.0, 0.0),
         spares_pupil=True,
     )
     tones = Tones(
@@ -54,12 +58,7 @@ def _person(seed: int) -> _Person:
         pupil=rng.uniform(0.03, 0.06),
         glint=1.2,  # it saturates, as a real one does
     )
-    return _Person(anatomy, tones, resting_dilation=rng.uniform(0.31, 0.36))
-
-
-def resting_dilation(seed: int) -> float:
-    """Return the pupil's radius over the iris's, at rest, of the person with this seed."""
-    return _person(seed).resting_dilation
+    return _Person(anatomy, tones)
 
 
 def focal_length(shape: tuple[int, int]) -> float:
@@ -67,30 +66,72 @@ def focal_length(shape: tuple[int, int]) -> float:
     return min(shape) * DISTANCE_MM / FIELD_MM
 
 
-def draw_person(seed: int, side: Side, shape: tuple[int, int], poses: Sequence[Pose]) -> list[Drawing]:
-    """Draw one eye of a synthetic person in each of the poses.
+class StandardEye:
+    """One eye of the synthetic person `seed`, in pictures of this height and width.
 
-    Args:
-        seed: Chooses the person.
-        side: Which eye. The two have mirrored lids and skin, and different irises. Poses are not mirrored.
-        shape: The pictures' height and width.
-        poses: Consecutive frames; a run of 32 or more is fastest. Torsion is not drawn. At any gaze within 45 degrees,
-            an openness from `lids.PUPIL_CLEAR` up shows the whole pupil, and one up to `lids.PUPIL_HIDDEN` hides it.
-
-    Returns:
-        For each pose, an 8-bit grey picture and the exact outline of the eye in it.
+    The two sides have mirrored lids and skin, and different irises. Poses are not mirrored, and their gaze and slip
+    are along the picture's own axes, whichever way up the camera is. Torsion is not drawn.
     """
-    if side not in ("left", "right"):
-        raise InputError(f"the side must be 'left' or 'right', not {side!r}")
-    if not poses:
-        return []
-    anatomy, tones, _ = _person(seed)
-    if side == "right":
-        anatomy = anatomy.mirrored()
-    iris_radius = min(shape) * AVERAGE_IRIS_RADIUS_MM / FIELD_MM
-    camera = Camera(
-        shape, iris_radius, tones, DISTANCE_MM, pitch=PITCH_DEGREES, lights=(LIGHT_DEGREES,), glint_size=GLINT_SIZE
-    )
-    face = face_of(anatomy, camera, Pose())  # the skin stays put under slip, which only the eye and its lids show
-    painter = FramePainter(shape, Look(seed, iris_radius, tidy=True, other_eye=side == "right"))
-    return [painter.paint(Frame(landmarks, tones, face)) for landmarks in landmarks_of(anatomy, camera, poses)]
+
+    def __init__(self, seed: int, side: Side, shape: tuple[int, int], upside_down: bool = False) -> None:
+        if side not in ("left", "right"):
+            raise InputError(f"the side must be 'left' or 'right', not {side!r}")
+        anatomy, tones = _person(seed)
+        iris_radius = min(shape) * AVERAGE_IRIS_RADIUS_MM / FIELD_MM
+        self._anatomy = anatomy.mirrored() if side == "right" else anatomy
+        self._look = Look(seed, iris_radius, tidy=True, other_eye=side == "right")
+        self._sign = -1 if upside_down else 1
+        self._camera = Camera(
+            shape,
+            iris_radius,
+            tones,
+            DISTANCE_MM,
+            pitch=PITCH_DEGREES,
+            roll=180 if upside_down else 0,
+            lights=(LIGHT_DEGREES,),
+            glint_size=GLINT_SIZE,
+        )
+
+    def _in_head(self, poses: Sequence[Pose], dilations: Sequence[float]) -> list[Pose]:
+        sign = self._sign
+        slips = (np.array([pose.slip for pose in poses]) * [sign, sign, 1]) @ self._camera.turn.T
+        return [
+            Pose(sign * pose.yaw, sign * pose.pitch, 0.0, dilation, pose.openness, tuple(slip))
+            for pose, dilation, slip in zip(poses, dilations, slips.tolist(), strict=True)
+        ]
+
+    def pupils_and_glints(self, poses: Sequence[Pose]) -> tuple[list[Ellipse], np.ndarray]:
+        """Return the pupil and the `[N, 1, 3]` glints in each pose.
+
+        The pupil is traced through the cornea at rest and then scaled, so its size is exactly in proportion to the
+        dilation, which does not move its centre.
+        """
+        at_rest = self._in_head(poses, [RESTING_DILATION] * len(poses))
+        pupils, glints = pupils_and_glints(self._anatomy, self._camera, at_rest)
+        scaled = [
+            scaled_ellipse(pupil, pose.dilation / RESTING_DILATION) for pupil, pose in zip(pupils, poses, strict=True)
+        ]
+        return scaled, glints
+
+    def scenes(self, poses: Sequence[Pose]) -> list[Scene]:
+        """Return the scene of each pose."""
+        camera = self._camera
+        in_head = self._in_head(poses, [min(pose.dilation, WIDEST_DILATION) for pose in poses])
+        pupils, _ = self.pupils_and_glints(poses)
+        scenes = []
+        for landmarks, pupil, pose in zip(landmarks_of(self._anatomy, camera, in_head), pupils, in_head, strict=True):
+            x, y, z = (SKIN_STEP_MM * round(length / SKIN_STEP_MM) for length in pose.slip)
+            face = face_of(self._anatomy, camera, Pose(slip=(x, y, z)))
+            outline = landmarks._replace(pupil=pupil).outline()
+            scenes.append(Scene(camera.shape, outline, camera.tones, self._look, face))
+        return scenes
+
+
+def draw_person(seed: int, side: Side, shape: tuple[int, int], poses: Sequence[Pose]) -> list[Drawing]:
+    """Return the picture of a `StandardEye` in each of the poses, and its outline unless the lids hide the pupil."""
+    drawings = []
+    for scene in StandardEye(seed, side, shape).scenes(poses) if poses else []:
+        pupil, _, _, glints = outline = scene.outline
+        is_visible = outline.labels(*pupil.points().T).any()
+        drawings.append(Drawing(Backdrop(scene).with_pupil(pupil, glints), outline if is_visible else None))
+    return drawings

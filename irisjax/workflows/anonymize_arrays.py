@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from irisjax.anonymizer.drawing import draw
+from irisjax.anonymizer.result import Anonymized
 from irisjax.anonymizer.seeds import identity_seed
-from irisjax.anonymizer.sitting import SURVEY_FRAMES, Anonymized, Scope, Sitting, measure, redraw_pictures
+from irisjax.anonymizer.sitting import Measured, Sitting, measure_video, redraw_pictures
+from irisjax.anonymizer.table import Scope
 from irisjax.errors import InputError, check_range
 from irisjax.ops.checks import check_dtype, check_grey
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.weights.segmenters import load_segmenter
+from irisjax.workflows.pictures import SAMPLED_FRAMES
 
 MOST_CHANNELS = 4  # an array whose last axis is no longer than this is a colour picture, not a video
 USUAL_RATE = 120.0  # frames a second
@@ -24,7 +28,7 @@ def _check_video(frames: np.ndarray) -> None:
 def _timed(frames: Iterable[np.ndarray], rate: float) -> Iterator[tuple[np.ndarray, float]]:
     for number, frame in enumerate(frames):
         check_grey(f"frame {number}", frame)
-        yield frame, number / rate
+        yield np.array(frame), number / rate  # a copy, since a camera may fill one buffer again and again
 
 
 def anonymize_frames(
@@ -38,7 +42,7 @@ def anonymize_frames(
     rate: float = USUAL_RATE,
     focal_length: float | None = None,
 ) -> Iterator[Anonymized]:
-    """Redraw one video as one synthetic person, in constant memory.
+    """Redraw one video as one synthetic person. An iterator is redrawn in constant memory.
 
     Args:
         frames: 8-bit grey pictures `[H, W]` in order, or an array `[T, H, W]`. The eye's rest is taken from
@@ -48,11 +52,12 @@ def anonymize_frames(
         name: Tells apart the people that one key makes.
         segmenter: By default the one that ships.
         live: Answer each frame before the next is read. This is slower.
-        rate: Frames a second. It only sets how quickly slip and the lids are followed, so a rough value will do.
+        rate: Frames a second. It only sets how quickly slip and pupil size may change, so a rough value will do.
         focal_length: The camera's, in pixels, if it is known.
 
     Returns:
-        For each frame, the drawn picture and the records of its drawn eyes. They are safe to pass on.
+        For each frame, the drawn `image`, the `rows` that it was drawn from, and its drawn `eyes`.
+        They are safe to pass on.
     """
     check_range("rate", rate, above=0)
     check_range("focal_length", focal_length, above=0)
@@ -60,14 +65,16 @@ def anonymize_frames(
         _check_video(frames)
     elif not isinstance(frames, Iterable):
         raise InputError(f"frames must be an array or an iterable of pictures, not a {type(frames).__name__}")
-    sitting = Sitting(segmenter or load_segmenter(), identity_seed(key, name), scope)
-    if sitting.needs_survey:
-        spread = []
-        if isinstance(frames, np.ndarray | list | tuple) and not live:
-            count = min(len(frames), SURVEY_FRAMES)
-            spread = [frames[number * len(frames) // count] for number in range(count)]
-        sitting.survey("", measure(sitting.segmenter, _timed(spread, rate)), focal_length)
-    return sitting.redraw("", _timed(frames, rate), live=live)
+    sitting = Sitting(identity_seed(key, name), scope)
+    whole = frames if isinstance(frames, np.ndarray | list | tuple) and not live else []
+    sample = [frame for frame, _ in _timed(whole[:: len(whole) // SAMPLED_FRAMES + 1], rate)] or None
+    timed = _timed(frames, rate)
+    records: Iterable[Measured] = measure_video(segmenter or load_segmenter(), timed, scope, live=live, sample=sample)
+    surveyed = []
+    if len(whole):
+        records = surveyed = list(records)
+    sitting.survey("", surveyed, focal_length)
+    return draw(sitting.rows("", records, live=live), live=live)
 
 
 def anonymize(
@@ -84,7 +91,7 @@ def anonymize(
         images: An 8-bit grey picture `[H, W]`, a video `[T, H, W]`, or an iterable of a video's frames.
         scope: With `person`, a synthetic person under a standard camera makes the eye's movements; of a single
             picture it keeps only whether the eye is open and roughly where it looks. `eye` redraws the whole picture
-            on the true outlines, and `iris` redraws the iris alone. Those two can still be linked to the person.
+            on the true outlines, which can still be linked to the person.
         key: With a key, the synthetic person follows from it and `name`. Otherwise the person is random.
         name: Tells apart the people that one key makes.
         segmenter: By default the one that ships.

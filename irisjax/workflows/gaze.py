@@ -1,68 +1,55 @@
 """A table of gaze directions for pictures and videos, from the eye model or from a trained model."""
 
 import itertools
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from irisjax.anonymizer.sitting import measure_video
 from irisjax.data.media import Frame
 from irisjax.data.recording_folder import recording_in
 from irisjax.data.trackers import camera_of, tracker_of_eye_video
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
+from irisjax.gaze.eye_model import yaw_and_pitch
 from irisjax.gaze.learnt import GazeModel
-from irisjax.gaze.lone import lone_gaze
-from irisjax.gaze.tracking import EyeTracker, SegmentedFrame, TrackedEye
+from irisjax.gaze.lone import gaze_of_picture
+from irisjax.gaze.table import DIRECTION_COLUMNS, GAZE_COLUMNS, GOOD, Gaze, gaze_cells, rounded_gaze
+from irisjax.gaze.tracking import FREE_HEAD, EyeTracker, SegmentedFrame
 from irisjax.parallel.cores import chunks
-from irisjax.reports.geometry import PICTURE_COLUMNS
 from irisjax.runs.file_loop import run_to_table
 from irisjax.runs.task import MeasuredFile, Picture, Result, Source, Task
 from irisjax.segmentation.segmenter import Segmenter
-from irisjax.synth.pose import Pose
-from irisjax.workflows.pictures import all_eyes_each, eyes_of_frames
+from irisjax.workflows.pictures import all_eyes_each, eyes_of_frames, sample_frames
 
-GAZE_COLUMNS = (*PICTURE_COLUMNS, "blink", "x", "y", "z", "yaw", "pitch")
-MOVEMENT_COLUMNS = ("slip_x", "slip_y", "pupil_size", "openness")
-DECIMALS = 5
-NO_DIRECTION = np.full(3, np.nan)
+log = logging.getLogger(__name__)
+
+FILE_COLUMNS = ("file", "frame", "time")
 
 
-def gaze_row(source: Source, number: int, eye: Eye | TrackedEye, direction: np.ndarray) -> dict[str, Any]:
+def _result(source: Source, gazes: Iterable[Gaze], columns: Sequence[str] = GAZE_COLUMNS) -> Result:
+    rows = [gaze_cells(gaze) for gaze in gazes]
+    return Result([{"file": source.name} | {column: row[column] for column in columns} for row in rows])
+
+
+def _learnt_gaze(eye: Eye, number: int, direction: np.ndarray) -> Gaze:
     """Return the row of one eye. Its direction is a unit vector with z out of the face, or NaN if it has none."""
-    row = {
-        "file": source.name,
-        "eye": number,
-        "status": eye.status,
-        "confidence": round(eye.confidence, 3),
-        "blink": int(eye.status == "closed"),
-    }
-    x, y, z = direction.tolist()
-    if np.isfinite(x):
-        values = {"x": x, "y": y, "z": z, "yaw": np.degrees(np.arctan2(x, z)), "pitch": np.degrees(np.arcsin(y))}
-        row |= {name: round(float(value), DECIMALS) for name, value in values.items()}
-    return row
+    if not np.isfinite(direction).all():
+        return Gaze(number, eye.status)
+    yaw, pitch = yaw_and_pitch(direction * [1, 1, -1]).tolist()
+    return rounded_gaze(Gaze(number, eye.status, GOOD, yaw, pitch))
 
 
-def _movement_row(source: Source, number: int, eye: TrackedEye) -> dict[str, Any]:
-    movement = eye.movement
-    if movement is None:
-        return gaze_row(source, number, eye, NO_DIRECTION)
-    row = gaze_row(source, number, eye, movement.from_rest * [1, 1, -1])
-    values = (*movement.slip, movement.pupil_size, movement.openness)
-    return row | {name: round(float(value), DECIMALS) for name, value in zip(MOVEMENT_COLUMNS, values, strict=True)}
-
-
-def _lone_row(source: Source, number: int, eye: Eye) -> dict[str, Any]:
-    if eye.outline is None:
-        return gaze_row(source, number, eye, NO_DIRECTION)
-    yaw, pitch = lone_gaze(eye.outline, eye.image.shape).tolist()
-    return gaze_row(source, number, eye, Pose(yaw, pitch).gaze)
+def _observed(path: Path, frames: Iterable[Frame], segmenter: Segmenter) -> Iterator[SegmentedFrame]:
+    timed = ((frame.image, frame.seconds) for frame in frames)
+    return (record.frame for record in measure_video(segmenter, timed, sample=sample_frames(path)))
 
 
 class _EyeModelTask(Task):
-    columns = (*GAZE_COLUMNS, *MOVEMENT_COLUMNS)
+    columns = (*FILE_COLUMNS, *GAZE_COLUMNS)
     folders = ()
     takes_video = True
 
@@ -89,19 +76,19 @@ class _EyeModelTask(Task):
 
     def treat_pictures(self, pictures: Sequence[Picture]) -> Iterable[Result]:
         for picture, eyes in zip(pictures, all_eyes_each(pictures, self._segmenter), strict=True):
-            yield Result([_lone_row(picture.source, number, eye) for number, eye in enumerate(eyes)])
+            yield _result(picture.source, map(gaze_of_picture, eyes, itertools.count()))
 
     def measure_frames(self, source: Source, frames: Iterator[Frame]) -> Iterator[SegmentedFrame]:
-        for frame, eyes in eyes_of_frames(frames, self._segmenter, glints=False):
-            yield SegmentedFrame(frame.image.shape, eyes, frame.seconds)
+        return _observed(source.path, frames, self._segmenter)
 
     def survey(self, files: Sequence[MeasuredFile]) -> Callable[[MeasuredFile], Iterable[Result]]:
         tracker = EyeTracker(self._focal_length_of(files[0].source.path))
         tracker.survey(itertools.chain.from_iterable(file.frames for file in files))
 
         def results(file: MeasuredFile) -> Iterator[Result]:
-            for tracked in tracker.track(file.frames):
-                yield Result([_movement_row(file.source, number, eye) for number, eye in enumerate(tracked.eyes)])
+            if tracker.head_is_free:
+                log.warning("%s: %s", file.source.path, FREE_HEAD)
+            return (_result(file.source, tracked.gazes) for tracked in tracker.track(file.frames))
 
         return results
 
@@ -117,7 +104,7 @@ def write_gaze(inputs: Sequence[Path], table: Path, segmenter: Segmenter, focal_
 
 
 class _LearntGazeTask(Task):
-    columns = GAZE_COLUMNS
+    columns = (*FILE_COLUMNS, *DIRECTION_COLUMNS)
     folders = ()
     takes_video = True
 
@@ -133,7 +120,8 @@ class _LearntGazeTask(Task):
         """Answer each picture, given with its eyes, from one call of the model."""
         directions = iter(self._model([eye for _, eyes in views for eye in eyes]))
         for source, eyes in views:
-            yield Result([gaze_row(source, number, eye, next(directions)) for number, eye in enumerate(eyes)])
+            gazes = [_learnt_gaze(eye, number, next(directions)) for number, eye in enumerate(eyes)]
+            yield _result(source, gazes, DIRECTION_COLUMNS)
 
     def treat_pictures(self, pictures: Sequence[Picture]) -> Iterable[Result | InputError]:
         views = list(

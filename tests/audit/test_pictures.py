@@ -72,7 +72,7 @@ def test_a_disguised_iris_is_found_in_another_file(look_at, originals, disguise)
     assert elsewhere.most_like == 0 and elsewhere.own_score < SAME_IRIS
 
 
-@pytest.mark.parametrize("scope", ["person", "eye", "iris"])
+@pytest.mark.parametrize("scope", ["person", "eye"])
 def test_a_redrawn_eye_shows_no_iris(look_at, originals, scope):
     result = look_at([irisjax.anonymize(originals[0], key="k", scope=scope)])
     assert result.eyes == 1 and not result.shows_iris

@@ -89,7 +89,7 @@ def test_what_may_be_an_eye_video_and_is_skipped_is_a_failure(cli):
 
 def test_scene_video_is_not_treated_even_without_timestamps(cli):
     save_video(Path("in/eye0.mp4"), CLIP), save_video(Path("in/world.mp4"), CLIP)
-    assert cli("anonymize", "in", "-o", "out", "--scope", "iris").code == 0
+    assert cli("anonymize", "in", "-o", "out", "--scope", "eye").code == 0
     assert [renaming.original for renaming in read_names(Path("out"))] == ["eye0.mp4"]
     assert "never treated" in cli("anonymize", "in/world.mp4", "-o", "other").err
 

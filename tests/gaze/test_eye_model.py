@@ -3,50 +3,53 @@
 import copy
 import gc
 import tracemalloc
+from fractions import Fraction
 from itertools import cycle, islice
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from irisjax import Eye, InputError
+from irisjax import InputError, anonymize_frames
+from irisjax.anonymizer.sitting import measure_video
 from irisjax.gaze import eye_model
 from irisjax.gaze.eye_fit import fit_eye
 from irisjax.gaze.lone import lone_gaze
 from irisjax.gaze.tracking import SETTLING_FRAMES, EyeTracker, SegmentedFrame
-from irisjax.synth.anatomy import anatomy_of
-from irisjax.synth.geometry import landmarks_of
 from irisjax.synth.pose import Pose
-from irisjax.synth.render import CAMERAS, recording
+from irisjax.synth.render import CAMERAS, recording, render
 from tests.conftest import save, save_video, table
+from tests.gaze.exact import ANATOMY, TRACKER, exact_eyes, looking_round, without_outline
 
-TRACKER = CAMERAS["tracker"]
 UPSIDE_DOWN = TRACKER._replace(roll=180, offset=(15, -10))
 FROM_ASIDE = TRACKER._replace(yaw=35, pitch=5, distance=24)
-ANATOMY = anatomy_of(3)._replace(kappa=(0, 0), decentring=(0, 0), upper_height=6.0)
 
 
 def outlines(poses, camera=TRACKER):
-    return [landmarks.outline() for landmarks in landmarks_of(ANATOMY, camera, poses)]
+    return [eye.outline for eye in exact_eyes(poses, camera)]
 
 
-def frames_of(poses, camera=TRACKER, rate=30):
-    image = np.zeros(camera.shape, np.uint8)
-    frames = []
-    for number, (pose, outline) in enumerate(zip(poses, outlines(poses, camera), strict=True)):
-        eye = Eye(image, image, outline) if pose.openness > 0.3 else Eye(image, image, None, 0.0, "closed")
-        frames.append(SegmentedFrame(camera.shape, [eye], number / rate))
-    return frames
+def records(eyes, rate=30):
+    return [SegmentedFrame(eye.image.shape, [eye], number / rate) for number, eye in enumerate(eyes)]
 
 
-def looking_round(count, reach=20):
-    return [Pose(*gaze) for gaze in np.random.default_rng(0).uniform(-reach, reach, (count, 2))]
+def frames_of(poses, camera=TRACKER):
+    return records(exact_eyes(poses, camera))
+
+
+def tracked(frames, focal_length=None):
+    tracker = EyeTracker(focal_length)
+    tracker.survey(frames)
+    return [frame.eyes[0] for frame in tracker.track(frames)]
 
 
 def movements(frames, focal_length=None):
-    tracker = EyeTracker(focal_length)
-    tracker.survey(frames)
-    return [frame.eyes[0].movement for frame in tracker.track(frames)]
+    return [eye.movement for eye in tracked(frames, focal_length)]
+
+
+def filmed(poses, person=1_000_010, camera=TRACKER):
+    rng = np.random.default_rng(0)
+    return [render(person, camera, pose, rng) for pose in poses]
 
 
 def degrees_off(found, poses):
@@ -101,27 +104,71 @@ def test_a_nearly_still_eye_keeps_its_scale():
 
 def test_openness_leaves_out_how_lids_follow_the_gaze():
     poses = [*looking_round(40), Pose(pitch=20), Pose(openness=0.7), Pose(openness=0)]
-    *_, looking_down, squinting, shut = movements(frames_of(poses, TRACKER._replace(pitch=0)))
+    *_, looking_down, squinting, shut = tracked(frames_of(poses, TRACKER._replace(pitch=0)))
     assert looking_down.openness == pytest.approx(1, abs=0.04)
     assert squinting.openness == pytest.approx(0.7, abs=0.08)
-    assert shut is None
+    assert shut.openness == 0 and shut.movement is None
 
 
-def test_a_sudden_slip_is_not_taken_for_gaze_even_during_a_blink():
-    poses = looking_round(360)
-    poses[180:] = [pose._replace(slip=(0.8, -0.6, 0)) for pose in poses[180:]]
-    poses[175:185] = [Pose(openness=0)] * 10
-    found = movements(frames_of(poses), TRACKER.focal_length)
-    np.testing.assert_allclose(found[-1].slip - found[170].slip, [0.8, -0.6], atol=0.2)
-    assert degrees_off(found[90:170] + found[280:], poses[90:170] + poses[280:]).mean() < 0.8  # unfollowed: 2.7
+@pytest.mark.parametrize("person", [1_000_010, 1_000_032])
+def test_a_sudden_slip_is_not_taken_for_gaze_even_during_a_blink(person):
+    poses = looking_round(60, reach=15)
+    poses[30:] = [pose._replace(slip=(0.8, -0.6, 0)) for pose in poses[30:]]
+    poses[28:32] = [Pose(openness=0)] * 4
+    found = movements(records(filmed(poses, person), rate=10), TRACKER.focal_length)
+    np.testing.assert_allclose(found[-1].slip - found[27].slip, [0.8, -0.6], atol=0.2)
+    assert degrees_off(found[:28] + found[42:], poses[:28] + poses[42:]).mean() < 0.8  # unfollowed: 2.7
 
 
 def test_an_hour_of_drift_is_followed():
-    drift = np.linspace(0, 3, 600)
-    poses = [pose._replace(slip=(0, down, 0)) for pose, down in zip(looking_round(600), drift, strict=True)]
-    found = movements(frames_of(poses, rate=600 / 3600), TRACKER.focal_length)
-    assert found[-1].slip[1] - found[20].slip[1] == pytest.approx(2.8, abs=0.4)
-    assert np.median(degrees_off(found, poses)) < 2  # unfollowed: 4
+    drift = np.linspace(0, 3, 40)
+    poses = [pose._replace(slip=(0, down, 0)) for pose, down in zip(looking_round(40), drift, strict=True)]
+    found = movements(records(filmed(poses), rate=40 / 3600), TRACKER.focal_length)
+    assert found[-1].slip[1] - found[0].slip[1] == pytest.approx(2.8, abs=0.4)
+    assert np.median(degrees_off(found, poses)) < 1.2  # unfollowed: 4
+
+
+def test_skin_that_the_lids_pull_along_is_no_slip():
+    poses = looking_round(40, reach=15)
+    pulled = filmed([pose._replace(slip=(0, 0.04 * pose.pitch, 0)) for pose in poses])  # a fifth of the pupil's way
+    eyes = [eye.with_image(skin.image) for eye, skin in zip(filmed(poses), pulled, strict=True)]
+    assert np.abs([movement.slip for movement in movements(records(eyes, rate=1))]).max() < 0.12  # unheeded: 0.6
+
+
+def test_a_camera_that_is_not_fixed_to_the_head_gets_a_message_and_no_gaze(cli, tmp_path):
+    remote = TRACKER._replace(shape=(240, 320), iris_radius=30, yaw=0, pitch=10, distance=600)
+    eyes = filmed([Pose(slip=(3 * np.sin(number / 4), 0, 0)) for number in range(26)], camera=remote)
+    video = save_video(tmp_path / "remote.mp4", [eye.image for eye in eyes], time_base=Fraction(1, 10))
+    message = cli("gaze", video, "-o", tmp_path / "gaze.csv").err
+    assert "remote.mp4" in message and "fixed to the head" in message
+    assert {(row["yaw"], row["status"]) for row in table(tmp_path / "gaze.csv")} == {("", "open")}
+    with pytest.raises(InputError, match="fixed to the head"):
+        list(anonymize_frames([eye.image for eye in eyes], rate=10))
+
+
+@pytest.mark.parametrize("quarter_turns", [0, 1, 2])
+def test_a_blink_makes_no_false_saccade_or_change_of_pupil_size(segmenter, quarter_turns):
+    blink = [Pose(5, 3, openness=abs(openness)) for openness in np.linspace(-1, 1, 15)]
+    poses = [*looking_round(12, reach=12), *blink]
+    images = [np.rot90(eye.image, quarter_turns).copy() for eye in filmed(poses, 1_000_009)]
+    found = tracked(records([eyes[0] for eyes in segmenter.each_eye(images, video=True)]))[12:]
+    before = found[0].movement
+    assert any(eye.status == "closed" for eye in found) and found[-1].confidence == 1
+    for movement in (eye.movement for eye in found if eye.confidence == 1):
+        assert np.hypot(movement.yaw - before.yaw, movement.pitch - before.pitch) < 1.5
+        assert movement.pupil_size == pytest.approx(before.pupil_size, abs=0.08)
+
+
+def test_a_pupil_that_jumps_in_size_is_doubted_or_dropped():
+    poses = [Pose(dilation=0.3 * size) for size in [1] * 10 + [1.25, 1, 1.6, 1]]
+    assert [eye.confidence for eye in tracked(frames_of(poses))[10:]] == [0.5, 1, 0, 1]
+
+
+def test_looking_away_is_not_a_blink():
+    """The pupil is lost while the lids are wide, and less of the eye shows as it turns on."""
+    *seen, wide, less = exact_eyes([*looking_round(20), Pose(), Pose(openness=0.5)])
+    away = [without_outline(wide, "unmeasured"), without_outline(less, "unmeasured"), without_outline(less, "closed")]
+    assert {(eye.status, eye.openness) for eye in tracked(records(seen + away))[20:]} == {("unmeasured", None)}
 
 
 def test_the_rest_comes_from_all_of_a_long_sitting():
@@ -146,7 +193,7 @@ def test_memory_does_not_grow_with_the_frames():
     results = tracker.track(endless())
     sizes = []
     tracemalloc.start()
-    for _ in islice(results, 128, 641, 512):
+    for _ in islice(results, 256, 769, 512):
         gc.collect()
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
@@ -175,7 +222,7 @@ def test_a_lone_picture_gives_a_rough_gaze_and_none_without_the_corners():
 
 def test_bad_values_are_refused():
     with pytest.raises(InputError, match="open eye"):
-        fit_eye([], (0, 0))
+        fit_eye([], [], (0, 0))
     with pytest.raises(InputError, match="focal_length"):
         EyeTracker(focal_length=0)
     with pytest.raises(InputError, match="ellipses"):
@@ -196,3 +243,10 @@ def test_the_command_needs_no_model(cli, tmp_path):
         pairs = np.array([(float(row[column]), getattr(pose, field)) for row, pose in measured])
         assert np.corrcoef(pairs.T)[0, 1] > 0.95
     assert "--focal-length" in cli("gaze", video, "-o", tmp_path / "other.csv", "--focal-length", "0").err
+
+
+def test_frames_without_a_timestamp_still_belong_to_their_video(segmenter):
+    poses = [Pose(slip=(0, float(number >= 10), 0)) for number in range(24)]
+    records = measure_video(segmenter, [(eye.image, None) for eye in filmed(poses)])
+    found = movements([record.frame for record in records])
+    assert found[-1].slip[1] - found[0].slip[1] > 0.6  # pictures in no order have no slip

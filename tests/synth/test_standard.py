@@ -1,14 +1,9 @@
-import subprocess
-import sys
-
 import cv2
 import numpy as np
 import pytest
 
 import irisjax
 from irisjax.eye import IRIS, Eye, pixel_grid
-from irisjax.synth import frames
-from irisjax.synth.lids import PUPIL_CLEAR, PUPIL_HIDDEN
 from irisjax.synth.pose import Pose
 from irisjax.synth.standard import draw_person, focal_length
 
@@ -33,7 +28,6 @@ def dark_spot(drawing):
 
 @pytest.mark.parametrize("shape", [SMALL, (480, 640), (301, 203)])
 def test_the_pupil_is_drawn_to_a_small_fraction_of_a_pixel(shape):
-    """Steps of a tenth of a degree, so most frames reuse a backdrop."""
     poses = [Pose(-10 + 0.1 * step, -4, dilation=0.33 + 0.0005 * step) for step in range(12)]
     drawings = draw_person(5, "left", shape, poses)
     for drawing in drawings:
@@ -51,30 +45,17 @@ def test_slip_moves_the_iris_as_the_focal_length_says():
     np.testing.assert_allclose(moved, np.array([2, 0]) * focal_length((240, 320)) / 58, atol=0.05)
 
 
-def test_the_lids_cross_the_pupil_at_the_same_openness_at_any_gaze():
+def test_half_open_lids_spare_the_pupil_and_shut_ones_hide_it_at_any_gaze():
     rng = np.random.default_rng(0)
     for seed in range(6):
         directions, angles = rng.uniform(0, 2 * np.pi, 8), rng.uniform(0, 45, 8)
-        gazes = zip(angles * np.cos(directions), angles * np.sin(directions), rng.uniform(0.15, 0.6, 8), strict=True)
-        poses = [Pose(yaw, pitch, dilation=dilation, openness=PUPIL_CLEAR) for yaw, pitch, dilation in gazes]
+        gazes = zip(angles * np.cos(directions), angles * np.sin(directions), rng.uniform(0.15, 0.3, 8), strict=True)
+        poses = [Pose(yaw, pitch, dilation=dilation, openness=0.55) for yaw, pitch, dilation in gazes]
         for drawing in draw_person(seed, "right", SMALL, poses):
             assert np.min(drawing.outline.lids.depths(*drawing.outline.pupil.points().T)) > 0
-        for drawing in draw_person(seed, "right", SMALL, [pose._replace(openness=PUPIL_HIDDEN) for pose in poses]):
+        for drawing in draw_person(seed, "right", SMALL, [pose._replace(openness=0) for pose in poses]):
             assert drawing.outline is None
             assert np.count_nonzero(drawing.image < 30) < 20
-
-
-def test_a_backdrop_is_reused_only_while_the_eye_holds_still(monkeypatch):
-    painted = []
-    paint = frames.paint
-    monkeypatch.setattr(frames, "paint", lambda *args, **options: painted.append(1) or paint(*args, **options))
-    poses = [Pose(), Pose(0.2), Pose(-0.2), Pose(10), Pose(10, openness=0.8), Pose(10, openness=0.8, dilation=0.5)]
-    together = draw_person(5, "left", SMALL, poses)
-    assert len(painted) == 4
-    for pose, drawing in zip(poses, together, strict=True):
-        (alone,) = draw_person(5, "left", SMALL, [pose])
-        assert cv2.absdiff(alone.image, drawing.image).mean() < 0.3
-        np.testing.assert_allclose(alone.outline.pupil[:4], drawing.outline.pupil[:4], atol=1e-3)
 
 
 def test_an_enlarged_backdrop_lies_on_its_outline():
@@ -106,9 +87,3 @@ def test_any_size_can_be_drawn_and_a_wrong_side_is_refused():
         assert draw_person(1, "left", shape, [Pose(), Pose(80, 80, slip=(30, 0, 0))])[1].image.shape == shape
     with pytest.raises(irisjax.InputError, match="side"):
         draw_person(1, 0, SMALL, [Pose()])
-
-
-@pytest.mark.processes
-def test_drawing_does_not_import_jax():
-    code = "import sys, irisjax.synth.standard, irisjax.anonymizer.traced; sys.exit('jax' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.anonymizer.stray_irises import has_stray_iris
 from irisjax.evaluation.audit.alignment import Aligned, in_place, moved_back
 from irisjax.evaluation.audit.irises import Iris, Match, OriginalIndex, iris_of_strip, match_scores
 from irisjax.evaluation.audit.pixels import BROAD, COARSE, FINE, copied_pixels
@@ -112,13 +111,6 @@ def _further_eyes(segmenter: Segmenter, original: Seen) -> tuple[list[Eye], list
     return sure, doubtful
 
 
-def _may_be_iris(segmenter: Segmenter, original: Seen) -> bool:
-    """Whether a doubtful find survives the anonymiser's own search, which sets lashes and seams aside."""
-    if not original.windows or any(eye.outline is None for eye in original.windows):
-        return True
-    return has_stray_iris(segmenter, original.image, original.windows, unchanged=np.zeros(original.image.shape, bool))
-
-
 def _scores_in_place(eyes: Sequence[Eye], irises: Sequence[Iris], aligned: Aligned) -> list[float]:
     """Read the output where the original has each iris, so that a confused segmenter cannot pass for privacy."""
     placed = [replace(eye, image=aligned.image, labels=eye.labels * aligned.covered) for eye in eyes]
@@ -179,7 +171,7 @@ def _compare_with_own(
         eyes=len(eyes),
         own_score=max(scores, default=None),
         iris_copied=iris_copied,
-        doubtful_copied=doubtful_copied and _may_be_iris(segmenter, original),
+        doubtful_copied=doubtful_copied,
         picture_copied=bool(surroundings_copied and not eyes and not _has_redrawn_eye(output, copied)),
         surroundings_copied=bool(surroundings_copied),
     )

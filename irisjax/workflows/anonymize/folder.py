@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irisjax.anonymizer.seeds import identity_seed
-from irisjax.anonymizer.sitting import Scope
+from irisjax.anonymizer.table import Scope
 from irisjax.data.encoding import LOSSLESS
 from irisjax.data.files import write_text
 from irisjax.data.names import Renaming, private_folder, read_names, write_names

@@ -6,37 +6,39 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from irisjax.anonymizer.drawing import draw
+from irisjax.anonymizer.result import Anonymized
 from irisjax.anonymizer.seeds import identity_seed
-from irisjax.anonymizer.sitting import Anonymized, Frames, Scope, Sitting, measure, redraw_pictures
+from irisjax.anonymizer.sitting import Measured, Mount, Sitting, measure_pictures, measure_video, redraw_pictures
+from irisjax.anonymizer.table import COLUMNS, Scope, row_cells
 from irisjax.data.media import Frame
 from irisjax.data.trackers import camera_of
 from irisjax.data.trackers.clock import shift_to_fixed_day
 from irisjax.errors import InputError
-from irisjax.gaze.tracking import SegmentedFrame
-from irisjax.reports.geometry import GEOMETRY_COLUMNS, geometry_rows
 from irisjax.runs.inputs import Input
 from irisjax.runs.task import MeasuredFile, Picture, Result, Source, Task
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.workflows.anonymize.people import Person
 from irisjax.workflows.anonymize.selection import FileKind, Selection
+from irisjax.workflows.pictures import sample_frames
 
 
 def _result(anonymized: Anonymized) -> Result:
-    return Result(geometry_rows(anonymized.eyes), [anonymized.image])
+    return Result(list(map(row_cells, anonymized.rows)), [anonymized.image])
 
 
 def _camera(source: Source) -> str:
     return camera_of(source.path) if source.is_video else ""
 
 
-def _timed(frames: Iterable[Frame]) -> Frames:
-    return ((frame.image, frame.seconds) for frame in frames)
+def _mount(camera: str) -> Mount:
+    return Mount("right" if camera in ("eye1", "ID1", "right") else "left", upside_down=camera in ("eye0", "ID0"))
 
 
 class AnonymizeTask(Task):
     """Redraws pictures and videos. `key` and `people` must be set once the outputs have their names."""
 
-    columns = GEOMETRY_COLUMNS
+    columns = ("file", "frame", "time", *COLUMNS)
     takes_video = True
     key: str
     people: dict[str, Person]
@@ -50,8 +52,7 @@ class AnonymizeTask(Task):
         self.quality = quality
         self.keep_dates = keep_dates
         self.batch = max(self.batch, segmenter.batch)
-        self.trusts_format_1 = scope != "iris"  # release 0.2.0 could leave a second eye's iris in the picture
-        self._surveys = Sitting(segmenter, 0, scope).needs_survey
+        self.trusts_format_1 = False
 
     def wants(self, given: Input, file: Path) -> bool:
         kind = self.selection.kind_of(given, file)
@@ -65,17 +66,17 @@ class AnonymizeTask(Task):
         if recording is None:
             return seed_name, None
         shift = recording.scrubbing(self.keep_dates).shift_seconds
-        return (seed_name, shift, recording.focal_length(source.path)) if self._surveys else (seed_name, shift)
+        return (seed_name, shift, recording.focal_length(source.path))
 
     def group_of(self, source: Source) -> str | None:
         person = self.people[source.output]
-        return person.sitting if self._surveys and not person.is_lone_picture else None
+        return person.sitting if not person.is_lone_picture else None
 
     def _seed(self, source: Source) -> int:
         return identity_seed(self.key, self.people[source.output].seed_name)
 
     def _sitting(self, source: Source) -> Sitting:
-        return Sitting(self.segmenter, self._seed(source), self.scope)
+        return Sitting(self._seed(source), self.scope)
 
     def clock_shift(self, source: Source, first_seconds: float) -> float:
         recording = self.selection.recording_with_eye_video(source.path)
@@ -88,14 +89,12 @@ class AnonymizeTask(Task):
         seeds = [self._seed(picture.source) for picture in pictures]
         return map(_result, redraw_pictures(self.segmenter, images, seeds, self.scope))
 
-    def treat_frames(self, source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
-        return map(_result, self._sitting(source).redraw(_camera(source), _timed(frames)))
+    def measure_pictures(self, pictures: Sequence[Picture]) -> Iterable[Measured]:
+        return measure_pictures(self.segmenter, [picture.image for picture in pictures], self.scope)
 
-    def measure_pictures(self, pictures: Sequence[Picture]) -> Iterable[SegmentedFrame]:
-        return measure(self.segmenter, ((picture.image, None) for picture in pictures))
-
-    def measure_frames(self, source: Source, frames: Iterator[Frame]) -> Iterable[SegmentedFrame]:
-        return measure(self.segmenter, _timed(frames))
+    def measure_frames(self, source: Source, frames: Iterator[Frame]) -> Iterable[Measured]:
+        timed = ((frame.image, frame.seconds) for frame in frames)
+        return measure_video(self.segmenter, timed, self.scope, sample=sample_frames(source.path))
 
     def survey(self, files: Sequence[MeasuredFile]) -> Callable[[MeasuredFile], Iterable[Result]]:
         """Find the rest of each of a sitting's cameras from all its parts."""
@@ -108,4 +107,9 @@ class AnonymizeTask(Task):
             recording = self.selection.recording_with_eye_video(path)
             focal_length = recording.focal_length(path) if recording else None
             sitting.survey(camera, itertools.chain.from_iterable(part.frames for part in parts), focal_length)
-        return lambda file: map(_result, sitting.reenact(_camera(file.source), file.frames))
+
+        def results(file: MeasuredFile) -> Iterable[Result]:
+            camera = _camera(file.source)
+            return map(_result, draw(sitting.rows(camera, file.frames, _mount(camera))))
+
+        return results

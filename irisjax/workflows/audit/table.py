@@ -48,7 +48,7 @@ def _rows(path: Path, known_names: Container[str]) -> Iterator[Row]:
     with path.open(newline="", encoding="utf-8") as file:
         lines = csv.reader(file)
         header = next(lines, [])
-        if sorted(header) != sorted(GEOMETRY_COLUMNS):
+        if not set(header) >= set(GEOMETRY_COLUMNS):
             raise InputError("its columns are not those of the anonymiser's table")
         patterns = [CELL_PATTERNS.get(column, NUMBER_OR_EMPTY) for column in header]
         last_name = None

@@ -1,19 +1,26 @@
-"""The scope `iris`: a synthetic iris, set into a real picture under its lids and lashes.
+"""The method `synthetic-iris`: a synthetic iris, set into a real picture under its lids and lashes.
 
 Even the old iris's coarse shading or a thin rim of its pupil identifies it. So none of its pixels is blurred or
-blended into the new one. They give its brightness and its contrast, and show where lashes hang over it.
+blended into the new one. They give its brightness and its contrast, and show where lashes hang over it. The skin,
+the outlines and any iris that was not found stay as they are, so the picture is not anonymous.
 """
 
 import math
+import zlib
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from irisjax.anonymizer.sketch import sketch
 from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, Eye, pixel_grid, window
+from irisjax.obfuscation.windows import Method, check_arguments
 from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.frames import fill
 from irisjax.synth.look import Look
 from irisjax.synth.painter import Tones, blend, iris_gain
+
+FIRST_SEED = 2**64  # beyond the seeds of rendered people, so that the new iris is none of theirs
 
 # Lengths are in iris radii, unless their names say otherwise.
 MARGIN = 0.1  # for the errors of the labels and the limbus
@@ -65,11 +72,6 @@ def _distance_to_iris(labels: np.ndarray, limbus: Ellipse) -> np.ndarray:
 
 def _margin_pixels(eye: Eye) -> float:
     return (MARGIN + DOUBT_MARGIN * (1 - eye.confidence)) * eye.open_outline.limbus.major + MARGIN_PIXELS
-
-
-def iris_zone(eye: Eye) -> np.ndarray:
-    """Return which pixels of an open eye may be iris, with a margin, as `[H, W]` booleans."""
-    return _distance_to_iris(eye.labels, eye.open_outline.limbus) <= _margin_pixels(eye)
 
 
 def _blurred(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -203,20 +205,32 @@ def _inlaid_box(eye: Eye, tones: Tones, look: Look, seed: int) -> np.ndarray:
     return cv2.convertScaleAbs(np.maximum(canvas, 0))
 
 
-def inlaid(eye: Eye, tones: Tones, look: Look, seed: int) -> np.ndarray:
-    """Return an open eye's 8-bit picture with another iris, pupil and glints. All beyond their surroundings is kept.
-
-    Args:
-        eye: The real eye, with the glints to draw.
-        tones: The real eye's brightness, part by part.
-        look: The synthetic person.
-        seed: For the sensor's noise on the new iris.
-    """
+def _inlaid(eye: Eye, seed: int) -> np.ndarray:
+    """Return an open eye's picture with another iris, pupil and glints. All beyond their surroundings is kept."""
+    tones, glints = sketch(eye)
     limbus = eye.open_outline.limbus
-    surroundings = _margin_pixels(eye) + SURROUNDINGS * limbus.major
-    rows, columns = window(limbus, eye.image.shape, surroundings)
-    outline = eye.open_outline.shifted(-columns.start, -rows.start)
-    image = eye.image.copy()
+    rows, columns = window(limbus, eye.image.shape, _margin_pixels(eye) + SURROUNDINGS * limbus.major)
+    outline = eye.open_outline._replace(glints=glints).shifted(-columns.start, -rows.start)
     box = Eye(eye.image[rows, columns], eye.labels[rows, columns], outline, eye.confidence)
-    image[rows, columns] = _inlaid_box(box, tones, look, seed)
+    look = Look(FIRST_SEED + int(seed), limbus.major, tidy=True)
+    noise_seed = zlib.crc32(np.array(outline.pupil).tobytes())  # each frame of a video has its own noise
+    image = eye.image.copy()
+    image[rows, columns] = _inlaid_box(box, tones, look, noise_seed)
     return image
+
+
+def synthetic_iris(*, video: bool = False) -> Method:
+    """Return the method that replaces the iris and the pupil with those of a synthetic person, chosen by the seed.
+
+    With `video`, it is for the frames of one video, and each of its eyes keeps the person of its first seed.
+    """
+    first_seeds: dict[tuple[int, int], int] = {}
+
+    def treat(eye: Eye, seed: int) -> np.ndarray:
+        return _inlaid(eye, first_seeds.setdefault(eye.origin, seed) if video else seed)
+
+    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
+        check_arguments(eyes, donors, seeds)
+        return list(map(treat, eyes, seeds))
+
+    return method
