@@ -25,7 +25,7 @@ STRENGTHS: dict[Grid, dict[str, tuple[float, ...]]] = {
     "full": {"blur": (1, 2, 3, 4, 5), "noise": (0.01, 0.05, 0.1, 0.2, 0.5), "downsample": (1.5, 2, 3, 4, 5)},
 }
 TRANSFER_STEPS: dict[Grid, tuple[int, ...]] = {"reduced": (1, 20), "full": (1, 10, 50, 100, 200)}
-OTHER_METHODS = ("rubber-sheet", "fast-style-transfer", "anonymize-iris", "anonymize-eye", "anonymize-person")
+OTHER_METHODS = ("rubber-sheet", "fast-style-transfer", "synthetic-iris", "anonymize-eye", "anonymize-person")
 MOST_SHOWN = 9  # methods in Figure 1
 UTILITIES = ("IoU iris", "gaze model", "gaze appearance")
 PRINTED_COLUMNS = {

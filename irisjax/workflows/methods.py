@@ -25,6 +25,12 @@ def _fast_style_transfer() -> Method:
     return methods.fast_style_transfer(load_style_network())
 
 
+def _synthetic_iris(*, video: bool = False) -> Method:
+    from irisjax.obfuscation.inlay import synthetic_iris
+
+    return synthetic_iris(video=video)
+
+
 METHODS: dict[str, Callable[..., Method]] = {
     "blur": methods.blur,
     "noise": methods.noise,
@@ -32,9 +38,9 @@ METHODS: dict[str, Callable[..., Method]] = {
     "rubber-sheet": methods.rubber_sheet,
     "style-transfer": _style_transfer,
     "fast-style-transfer": _fast_style_transfer,
+    "synthetic-iris": _synthetic_iris,
     "anonymize-person": partial(methods.redraw, "person"),
     "anonymize-eye": partial(methods.redraw, "eye"),
-    "anonymize-iris": partial(methods.redraw, "iris"),
 }
 ON_KEY_FRAMES = ("style-transfer", "fast-style-transfer")  # in video
 WITH_DONOR = ("rubber-sheet", *ON_KEY_FRAMES)
@@ -80,6 +86,8 @@ def _make(name: str, value: str, video: bool, style_options: dict[str, Any]) -> 
         inspect.signature(make).bind(*numbers)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name}:{value}: {name} cannot take the value '{value}'") from error
+    if name == "synthetic-iris":
+        return make(video=video)
     method = make(*numbers, **style_options) if name == "style-transfer" else make(*numbers)
     return carried(method) if video and name in ON_KEY_FRAMES else method
 
