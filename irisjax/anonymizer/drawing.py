@@ -14,6 +14,7 @@ import numpy as np
 from irisjax.anonymizer import person, traced
 from irisjax.anonymizer.result import Anonymized
 from irisjax.anonymizer.table import Row, Stage, figure_of, is_black
+from irisjax.eye import Outline
 from irisjax.gaze.table import DOUBTFUL
 from irisjax.parallel.cores import process_map, thread_map, weighed_chunks
 from irisjax.synth.frames import Backdrop, Drawing
@@ -57,18 +58,16 @@ def _drawings(stage: Stage, cues: Sequence[_Cue]) -> Iterator[Drawing]:
     """Draw one eye. A pupil that is doubtful, or that was not measured, is blurred, so no tracker takes it for true."""
     scope = SCOPES[stage.scope]
     spots = zip(*scope.pupils_and_glints([cue.row for cue in cues]), strict=True)
-    stretches = [list(alike) for _, alike in groupby(cues, lambda cue: cue.backdrop)]
-    for scene, stretch in zip(scope.scenes([stretch[0].backdrop for stretch in stretches]), stretches, strict=True):
+    stretches = [(shown, [cue.row for cue in alike]) for shown, alike in groupby(cues, lambda cue: cue.backdrop)]
+    for scene, (_, rows) in zip(scope.scenes([shown for shown, _ in stretches]), stretches, strict=True):
         backdrop = Backdrop(scene)
-        for (row, _), (pupil, glints) in zip(stretch, spots, strict=False):
-            if not scope.shows_pupil(row):
-                yield Drawing(backdrop.with_blurred_pupil(), None)
-                continue
-            outline = with_glints(scene.outline._replace(pupil=pupil), glints)
-            is_doubtful = row.gaze.confidence == DOUBTFUL
-            yield Drawing(
-                backdrop.with_blurred_pupil() if is_doubtful else backdrop.with_pupil(pupil, outline.glints), outline
-            )
+        _, limbus, lids, _ = scene.outline
+        for row, (pupil, glints) in zip(rows, spots, strict=False):
+            outline = with_glints(Outline(pupil, limbus, lids, glints), glints) if scope.shows_pupil(row) else None
+            if outline is None or row.gaze.confidence == DOUBTFUL:
+                yield Drawing(backdrop.with_blurred_pupil(), outline)
+            else:
+                yield Drawing(backdrop.with_pupil(pupil, outline.glints), outline)
 
 
 def _draw_run(frames: Sequence[list[_Cue]]) -> list[Anonymized]:

@@ -6,6 +6,7 @@ the eye hardly moves, the limbus gives the scale and the lids tell on which side
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from irisjax.gaze.eye_model import CORNEA, LIMBUS_RADIUS, PUPIL_ARM, TOWARDS_CAM
 USUAL_DISTANCE = 35.0  # millimetres from a head-mounted camera to the iris; it stands in for a missing focal length
 
 # Standard deviations, which weigh each kind of evidence.
-SHAPE_SPREAD = 0.02  # of the pupil's elongation at one direction of gaze
+SHAPE_SPREAD = 0.02  # of the pupil's elongation at one direction of gaze, until a first fit has shown it
+LEAST_SHAPE_SPREAD = 0.008
 OVALNESS_SPREAD = 0.03  # of a person's own pupil, which is not quite round
 SCALE_SPREAD = 0.05  # of the eyeball's size over the limbus's, as a logarithm
 LIDS_SPREAD = 3.0  # millimetres between the eyeball's centre and the middle of the lids, as the camera sees them
@@ -26,6 +28,7 @@ OPENING_SPREAD = 0.05  # of the lids' opening at one direction of gaze, as a log
 OPENING_SLOPE_SPREAD = 0.5  # of that logarithm's change for each radian of gaze
 
 SAME_DIRECTION = 0.7  # pupils within this many millimetres share their errors, so they count as one
+DEVIATIONS_PER_MEDIAN = 1.4826  # a normal distribution's deviation over its median absolute value
 FIT_STEPS = 12
 LONGEST_STEP = 2.0  # standard deviations
 
@@ -44,7 +47,7 @@ class EyeFit(NamedTuple):
 
     def from_rest(self, gaze: np.ndarray) -> np.ndarray:
         """Turn `[..., 3]` directions so that the resting gaze points at the camera."""
-        return eye_model.turned(gaze, self.rest_gaze, TOWARDS_CAMERA)
+        return eye_model.levelled(gaze, self.rest_gaze)
 
 
 def _least_squares(errors: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
@@ -99,10 +102,12 @@ def _fit_eyeball(pupils: Sighting, weights: np.ndarray, distance: float, lids: n
         centre = (behind_lids + LIDS_SPREAD * values[:2] @ axes) * np.exp(SCALE_SPREAD * values[2])
         return centre, OVALNESS_SPREAD * values[3:]
 
-    def errors(values: np.ndarray) -> np.ndarray:
+    def misses(values: np.ndarray) -> np.ndarray:
         centre, ovalness = model(values)
-        misses = pupils.elongation - ovalness - eye_model.pupil_elongation(centre, pupils.ray)
-        return np.concatenate([(weights[:, None] * _robust(misses / SHAPE_SPREAD)).ravel(), values])
+        return pupils.elongation - ovalness - eye_model.pupil_elongation(centre, pupils.ray)
+
+    def errors(values: np.ndarray, spread: float = SHAPE_SPREAD) -> np.ndarray:
+        return np.concatenate([(weights[:, None] * _robust(misses(values) / spread)).ravel(), values])
 
     # A pupil that is turned one way looks like one that is turned the opposite way, so try both.
     along, across = np.median(pupils.elongation, 0)
@@ -110,8 +115,11 @@ def _fit_eyeball(pupils: Sighting, weights: np.ndarray, distance: float, lids: n
     offset = PUPIL_ARM * np.sin(tilt) * np.array([np.cos(minor_axis), np.sin(minor_axis)])
     behind_pupil = axes @ (typical_ray * depth - behind_lids)
     starts = [np.r_[(behind_pupil + side * offset) / LIDS_SPREAD, 0, 0, 0] for side in (-1, 1)]
-    fits = [_least_squares(errors, start) for start in starts]
-    return model(min(fits, key=lambda values: (errors(values) ** 2).sum()))
+    best = min((_least_squares(errors, start) for start in starts), key=lambda values: length(errors(values)))
+
+    # The better the shapes fit, the more they count against what is assumed of the eye's size.
+    spread = math.hypot(DEVIATIONS_PER_MEDIAN * np.median(np.abs(misses(best))), LEAST_SHAPE_SPREAD)
+    return model(_least_squares(partial(errors, spread=spread), best))
 
 
 def _fit_opening(openings: np.ndarray, gaze: np.ndarray) -> tuple[float, np.ndarray]:
@@ -172,7 +180,7 @@ def fit_eye(
 
     gaze = eye_model.gaze_direction(centre, pupils.ray)
     rest_gaze = unit(np.median(gaze, 0))
-    from_rest = eye_model.turned(gaze, rest_gaze, TOWARDS_CAMERA)[:, :2]
+    from_rest = eye_model.levelled(gaze, rest_gaze)[:, :2]
     rest_opening, opening_slope = _fit_opening(np.array(openings), from_rest)
     return EyeFit(
         lens=lens,

@@ -131,6 +131,16 @@ def turned(vectors: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarra
     return mirrored - 2 * (mirrored * halfway).sum(-1, keepdims=True) * halfway
 
 
+def levelled(vectors: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """Turn `[..., 3]` vectors so that the unit vector `ahead` points at the camera, and the head's level stays level.
+
+    The picture's rows are taken to be level. The smallest rotation would roll the gaze under a camera that stands both
+    aside and below, and by opposite angles for a pair of eyes, which would seem to converge as they look down.
+    """
+    down = unit(np.cross([1.0, 0.0, 0.0], ahead))
+    return vectors @ np.column_stack([np.cross(ahead, down), down, -ahead])
+
+
 def _tilt(centre: np.ndarray, ray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return how far the eye is turned from the ray that meets its pupil, and the unit vector of which way."""
     across = (centre * ray).sum(-1, keepdims=True) * ray - centre

@@ -20,8 +20,10 @@ class Number(NamedTuple):
     decimals: int
 
     def rounded(self, value: float) -> float:
-        """Return the nearest of them. Adding zero takes the sign off -0.0."""
-        return round(min(max(float(value), self.least), self.most), self.decimals) + 0.0
+        """Return the nearest of them."""
+        least, most, decimals = self
+        within = least if value < least else most if value > most else value
+        return round(within * 10**decimals) / 10**decimals  # several times faster than `round(within, decimals)`
 
 
 DEGREES = Number(-90, 90, 3)
