@@ -13,15 +13,16 @@ import numpy as np
 
 from irisjax.anonymizer import person, traced
 from irisjax.anonymizer.result import Anonymized
-from irisjax.anonymizer.table import Row, Stage, figure_of, is_black
+from irisjax.anonymizer.table import Row, Stage, is_black
 from irisjax.eye import Outline
 from irisjax.gaze.table import DOUBTFUL
+from irisjax.ops.ellipse import Ellipse
 from irisjax.parallel.cores import process_map, thread_map, weighed_chunks
-from irisjax.synth.frames import Backdrop, Drawing
-from irisjax.synth.landmarks import with_glints
+from irisjax.synth.frames import Backdrop
+from irisjax.synth.painter import Scene
 
 SCOPES = {"person": person, "eye": traced}
-RUN_FRAMES = 64  # the geometry costs little more for a run of frames than for one
+RUN_FRAMES = 128  # the geometry costs little more for a run of frames than for one
 RUN_PIXELS = 6_000_000  # a run of large frames ends sooner
 MOST_PIXELS_TO_SEND = 200_000  # sending a larger frame from another process costs as much as drawing it
 DRAWING_THREADS = 2  # more would only wait for the interpreter's lock
@@ -29,7 +30,8 @@ DRAWING_THREADS = 2  # more would only wait for the interpreter's lock
 
 class _Cue(NamedTuple):
     row: Row
-    backdrop: Row | None  # None leaves the window black
+    shown: Row  # the same, or its lids over an earlier eyeball
+    backdrop: Row
 
 
 def _cued(frames: Iterable[Sequence[Row]]) -> Iterator[list[_Cue]]:
@@ -39,7 +41,7 @@ def _cued(frames: Iterable[Sequence[Row]]) -> Iterator[list[_Cue]]:
 
     def cue(row: Row) -> _Cue:
         if is_black(row):
-            return _Cue(row, None)
+            return _Cue(row, row, row)
         stage, scope = row.stage, SCOPES[row.stage.scope]
         shown = row
         if scope.shows_pupil(row):
@@ -48,45 +50,60 @@ def _cued(frames: Iterable[Sequence[Row]]) -> Iterator[list[_Cue]]:
             shown = scope.with_eyeball_of(last_with_pupil[stage], row)
         if stage not in backdrops or not scope.look_alike(backdrops[stage], shown):
             backdrops[stage] = shown
-        return _Cue(row, backdrops[stage])
+        return _Cue(row, shown, backdrops[stage])
 
     for rows in frames:
         yield [cue(row) for row in rows]
 
 
-def _drawings(stage: Stage, cues: Sequence[_Cue]) -> Iterator[Drawing]:
-    """Draw one eye. A pupil that is doubtful, or that was not measured, is blurred, so no tracker takes it for true."""
+class _DrawnEye(NamedTuple):
+    image: np.ndarray  # of its window
+    row: Row
+    outline: Outline | None
+
+
+def _on_backdrop(
+    scene: Scene, rows: Sequence[Row], pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]
+) -> Iterator[_DrawnEye]:
+    """A pupil that is doubtful, or that was not measured, is blurred, so that no tracker takes it for true."""
+    stage = rows[0].stage
     scope = SCOPES[stage.scope]
-    spots = zip(*scope.pupils_and_glints([cue.row for cue in cues]), strict=True)
-    stretches = [(shown, [cue.row for cue in alike]) for shown, alike in groupby(cues, lambda cue: cue.backdrop)]
-    for scene, (_, rows) in zip(scope.scenes([shown for shown, _ in stretches]), stretches, strict=True):
-        backdrop = Backdrop(scene)
-        _, limbus, lids, _ = scene.outline
-        for row, (pupil, glints) in zip(rows, spots, strict=False):
-            outline = with_glints(Outline(pupil, limbus, lids, glints), glints) if scope.shows_pupil(row) else None
-            if outline is None or row.gaze.confidence == DOUBTFUL:
-                yield Drawing(backdrop.with_blurred_pupil(), outline)
-            else:
-                yield Drawing(backdrop.with_pupil(pupil, outline.glints), outline)
+    backdrop = Backdrop(scene)
+    outlines = scope.outlines(scene, pupils, glints)
+    images = backdrop.with_pupils(pupils, [outline.glints for outline in outlines])
+    for row, described, image, outline in zip(rows, scope.described(rows, outlines), images, outlines, strict=True):
+        if not scope.shows_pupil(row):
+            yield _DrawnEye(backdrop.blurred, row, None)
+        else:
+            yield _DrawnEye(backdrop.blurred if row.gaze.confidence == DOUBTFUL else image, described, outline)
+
+
+def _drawn_eyes(stage: Stage, cues: Sequence[_Cue]) -> Iterator[_DrawnEye]:
+    scope = SCOPES[stage.scope]
+    pupils, glints = scope.pupils_and_glints([cue.shown for cue in cues])
+    stretches = [(backdrop, [cue.row for cue in alike]) for backdrop, alike in groupby(cues, lambda cue: cue.backdrop)]
+    start = 0
+    for scene, (_, rows) in zip(scope.scenes([backdrop for backdrop, _ in stretches]), stretches, strict=True):
+        stop = start + len(rows)
+        yield from _on_backdrop(scene, rows, pupils[start:stop], glints[start:stop])
+        start = stop
 
 
 def _draw_run(frames: Sequence[list[_Cue]]) -> list[Anonymized]:
     by_stage = defaultdict(list)
     for cue in chain.from_iterable(frames):
-        if cue.backdrop is not None:
+        if not is_black(cue.row):
             by_stage[cue.row.stage].append(cue)
-    drawings = {stage: _drawings(stage, cues) for stage, cues in by_stage.items()}
+    drawn = {stage: _drawn_eyes(stage, cues) for stage, cues in by_stage.items()}
     results = []
     for cues in frames:
-        result = Anonymized(np.zeros((cues[0].row.stage.height, cues[0].row.stage.width), np.uint8), [], [])
-        for row, backdrop in cues:
-            stage, outline = row.stage, None
-            left, top = stage.window_x, stage.window_y
-            if backdrop is not None:
-                image, outline = next(drawings[stage])
-                result.image[top : top + stage.window_height, left : left + stage.window_width] = image
-            if outline is not None and stage.scope == "person":
-                row = row._replace(figure=figure_of(outline.shifted(left, top)))
+        first = cues[0].row.stage
+        result = Anonymized(np.zeros((first.height, first.width), np.uint8), [], [])
+        for row, _, _ in cues:
+            outline = None
+            if not is_black(row):
+                image, row, outline = next(drawn[row.stage])
+                result.image[row.stage.box] = image
             result.rows.append(row)
             result.outlines.append(outline)
         results.append(result)

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from irisjax.anonymizer.table import Row, Stage
+from irisjax.anonymizer.table import Row, Stage, figure_of, with_pupil_and_glints
+from irisjax.eye import Outline
 from irisjax.gaze.table import Gaze
 from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.painter import Scene
@@ -61,3 +62,21 @@ def pupils_and_glints(rows: Sequence[Row]) -> tuple[Sequence[Ellipse], Sequence[
     """Return the pupil and the glints of each of the rows, which have one stage, in their window's pixels."""
     pupils, glints = _standard_eye(rows[0].stage).pupils_and_glints([_pose(row) for row in rows])
     return pupils, list(glints)
+
+
+def outlines(scene: Scene, pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]) -> list[Outline]:
+    """Return the outline of each frame that has this backdrop. Lids that hide its one glint hide theirs too."""
+    _, limbus, lids, seen = scene.outline
+    return [Outline(pupil, limbus, lids, spots[: len(seen)]) for pupil, spots in zip(pupils, glints, strict=True)]
+
+
+def described(rows: Sequence[Row], drawn: Sequence[Outline]) -> list[Row]:
+    """Return rows that have one backdrop, each with the figure of the outline that was drawn for it."""
+    left, top = rows[0].stage.window_x, rows[0].stage.window_y
+    shared = figure_of(drawn[0].shifted(left, top))
+    results = []
+    for row, ((x, y, *shape), _, _, glints) in zip(rows, drawn, strict=True):
+        spots = [(spot_x + left, spot_y + top, radius) for spot_x, spot_y, radius in glints.tolist()]
+        figure = with_pupil_and_glints(shared, Ellipse(x + left, y + top, *shape), spots)
+        results.append(Row(row.gaze, row.stage, figure))
+    return results

@@ -20,9 +20,8 @@ class Anonymized(NamedTuple):
         """The drawn eyes, with their labels."""
         eyes = []
         for (gaze, stage, _, _), outline in zip(self.rows, self.outlines, strict=True):
-            left, top = stage.window_x, stage.window_y
-            image = self.image[top : top + stage.window_height, left : left + stage.window_width]
+            image = self.image[stage.box]
             labels = np.full_like(image, SKIN) if outline is None else outline.labels(*pixel_grid(image.shape))
             status = "no eye" if gaze.status == "unreadable" else gaze.status
-            eyes.append(Eye(image, labels, outline, gaze.confidence, status, origin=(left, top)))
+            eyes.append(Eye(image, labels, outline, gaze.confidence, status, origin=(stage.window_x, stage.window_y)))
         return eyes

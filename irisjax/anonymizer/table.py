@@ -51,6 +51,12 @@ class Stage(NamedTuple):
         """The window's height and width."""
         return self.window_height, self.window_width
 
+    @property
+    def box(self) -> tuple[slice, slice]:
+        """The window's rows and columns in the picture."""
+        left, top = self.window_x, self.window_y
+        return slice(top, top + self.window_height), slice(left, left + self.window_width)
+
 
 class Figure(NamedTuple):
     """The drawn eye, in the picture's pixels. Under the scope `person` it follows from the rest of the row."""
@@ -130,6 +136,12 @@ def rounded_figure(
         lid_opening=LID_OPENING.rounded(lid_opening),
         glints=tuple(_rounded(GLINT, glint) for glint in glints),
     )
+
+
+def with_pupil_and_glints(figure: Figure, pupil: Ellipse, glints: Sequence[Sequence[float]]) -> Figure:
+    """Return the figure with another pupil and other glints, as the table holds them."""
+    spots = tuple(_rounded(GLINT, glint) for glint in glints)
+    return Figure(Ellipse(*_rounded(ELLIPSE, pupil)), figure.limbus, figure.lid_opening, spots)
 
 
 def figure_of(outline: Outline) -> Figure:

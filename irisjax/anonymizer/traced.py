@@ -93,5 +93,15 @@ def scenes(rows: Sequence[Row]) -> list[Scene]:
 
 def pupils_and_glints(rows: Sequence[Row]) -> tuple[Sequence[Ellipse], Sequence[np.ndarray]]:
     """Return the pupil and the glints of each of the rows, which have one stage, in their window's pixels."""
-    outlines = [outline_of(row) for row in rows]
-    return [outline.pupil for outline in outlines], [outline.glints for outline in outlines]
+    traced = [outline_of(row) for row in rows]
+    return [outline.pupil for outline in traced], [outline.glints for outline in traced]
+
+
+def outlines(scene: Scene, pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]) -> list[Outline]:
+    """Return the outline of each frame that has this backdrop."""
+    return [scene.outline._replace(pupil=pupil, glints=spots) for pupil, spots in zip(pupils, glints, strict=True)]
+
+
+def described(rows: Sequence[Row], drawn: Sequence[Outline]) -> Sequence[Row]:
+    """Return the rows, which describe their eyes already."""
+    return rows

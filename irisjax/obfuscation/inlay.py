@@ -16,7 +16,7 @@ from irisjax.anonymizer.sketch import sketch
 from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, Eye, pixel_grid, window
 from irisjax.obfuscation.windows import Method, check_arguments
 from irisjax.ops.ellipse import Ellipse
-from irisjax.synth.frames import fill
+from irisjax.synth.frames import fill, fill_glints
 from irisjax.synth.look import Look
 from irisjax.synth.painter import Tones, blend, iris_gain
 
@@ -195,9 +195,8 @@ def _inlaid_box(eye: Eye, tones: Tones, look: Look, seed: int) -> np.ndarray:
     _cover_with_lids(canvas, real, eye, tones, uncovered)
 
     drawn = cv2.convertScaleAbs(np.maximum(canvas, 0), alpha=255)
-    fill(drawn, outline.pupil, tones.pupil, uncovered)
-    for x, y, glint_radius in outline.glints.tolist():
-        fill(drawn, Ellipse.circle(x, y, glint_radius), tones.glint)
+    fill(drawn[None], np.array([outline.pupil]), tones.pupil, uncovered)
+    fill_glints(drawn[None], [outline.glints], tones.glint)
 
     noise = np.random.default_rng(seed).standard_normal(real.shape, np.float32)
     canvas = drawn + noise * (255 * _noise_level(real, outside))

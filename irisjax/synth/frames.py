@@ -5,6 +5,9 @@ rest is a backdrop. It is painted at a modest resolution, and can serve until th
 """
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +15,7 @@ import numpy as np
 
 from irisjax.eye import Axes, Outline, pixel_grid, window
 from irisjax.ops.ellipse import Ellipse
-from irisjax.synth.painter import Scene, ellipse_cover, lid_edge_pixels, paint
+from irisjax.synth.painter import Scene, lid_edge_pixels, paint
 
 BACKDROP_PIXELS = 320 * 240  # a larger picture's backdrop is painted at this size and enlarged,
 BACKDROP_IRIS_RADIUS = 44  # unless its iris would then be smaller than this, in pixels
@@ -61,8 +64,8 @@ def _backdrop_image(scene: Scene) -> np.ndarray:
     factor = min(factor, 1)
     canvas = paint(_resized(scene, factor), pupil_and_glints=False)
     image = cv2.GaussianBlur(cv2.convertScaleAbs(canvas, alpha=255), (3, 3), BACKDROP_BLUR_PIXELS)
-    if factor < 1:
-        image = cv2.resize(image, None, fx=1 / factor, fy=1 / factor)
+    if factor < 1:  # exact, or processors that differ by one grey level here would then differ by two
+        image = cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_LINEAR_EXACT)
     return image[:height, :width]
 
 
@@ -81,17 +84,43 @@ def _uncovered(scene: Scene, reach: float) -> np.ndarray | None:
 
 
 def fill(
-    image: np.ndarray, ellipse: Ellipse, tone: float, uncovered: np.ndarray | None = None, edge: float = EDGE_PIXELS
+    images: np.ndarray,
+    ellipses: np.ndarray,
+    tone: float,
+    uncovered: np.ndarray | None = None,
+    edge: float = EDGE_PIXELS,
 ) -> None:
-    """Fill an ellipse on an 8-bit image, to a fraction of a pixel, with an edge that is `edge` pixels wide.
+    """Fill one of `[N, 5]` ellipses on each of `[N, H, W]` 8-bit images, to a fraction of a pixel.
 
-    `tone` is 1 for white. `uncovered`, of the image's shape, is the share of each pixel that may be drawn on.
+    Args:
+        images: They are changed in place.
+        ellipses: They should lie near each other, since the work is done in one box round them all.
+        tone: It is 1 for white.
+        uncovered: `[H, W]`, the share of each pixel that may be drawn on.
+        edge: The width in pixels over which the cover falls. It is a half exactly on the outline.
     """
-    box, cover = ellipse_cover(ellipse, image.shape, edge)
+    reach = ellipses[:, 2:4].max() * (1 + edge / ellipses[:, 2:4].min() / 2)
+    left, top = np.maximum(ellipses[:, :2].min(0) - reach, 0).astype(int)
+    right, bottom = np.maximum(ellipses[:, :2].max(0) + reach + 1, 0).astype(int)
+    below = images[:, top:bottom, left:right]
+    x, y = pixel_grid(images.shape[1:])
+    each = Ellipse(*ellipses.T.astype(np.float32)[..., None, None])
+    depth = (1 - each.radius_at(x[:, left:right], y[top:bottom])) * np.sqrt(each.major * each.minor)
+    cover = (0.5 + depth / edge).clip(0, 1)
     if uncovered is not None:
-        cover *= uncovered[box]
-    below = image[box]
-    below[:] = cv2.convertScaleAbs(below + (np.float32(255 * tone) - below) * cover)
+        cover *= uncovered[top:bottom, left:right]
+    below[:] = np.rint(below + (255 * tone - below.astype(np.float32)) * cover).clip(0, 255)
+
+
+def fill_glints(images: np.ndarray, glints: Sequence[np.ndarray], tone: float) -> None:
+    """Draw round spots on `[N, H, W]` 8-bit images. Each image has its own `[L, 3]`: x, y and radius."""
+    start = 0
+    for count, alike in groupby(glints, len):
+        spots = np.array(list(alike))
+        for light in range(count):
+            x, y, radius = spots[:, light].T
+            fill(images[start : start + len(spots)], np.column_stack([x, y, radius, radius, 0 * x]), tone)
+        start += len(spots)
 
 
 class Backdrop:
@@ -103,18 +132,18 @@ class Backdrop:
         self._image = _backdrop_image(self.scene)
         self._uncovered = _uncovered(self.scene, EDGE_PIXELS + 2 * IRIS_TOLERANCE * scene.face.scale)
 
-    def with_pupil(self, pupil: Ellipse, glints: np.ndarray) -> np.ndarray:
-        """Return the picture with a crisp pupil and these `[N, 3]` glints."""
-        image = self._image.copy()
-        fill(image, pupil, self.scene.tones.pupil, self._uncovered)
-        for x, y, radius in glints.tolist():
-            fill(image, Ellipse.circle(x, y, radius), self.scene.tones.glint)
-        return image
+    def with_pupils(self, pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]) -> np.ndarray:
+        """Return `[N, H, W]` pictures, each with a crisp pupil and its own `[L, 3]` glints."""
+        images = np.repeat(self._image[None], len(pupils), axis=0)
+        fill(images, np.array(pupils), self.scene.tones.pupil, self._uncovered)
+        fill_glints(images, glints, self.scene.tones.glint)
+        return images
 
-    def with_blurred_pupil(self) -> np.ndarray:
-        """Return the picture with a faint pupil that has no edge for a tracker to find, and without glints."""
+    @cached_property
+    def blurred(self) -> np.ndarray:
+        """The picture with a faint pupil that has no edge for a tracker to find, and without glints."""
         pupil, tones = self.scene.outline.pupil, self.scene.tones
         edge = BLURRED_EDGE * pupil.minor + EDGE_PIXELS
         image = self._image.copy()
-        fill(image, pupil, (tones.pupil + tones.iris) / 2, _uncovered(self.scene, 2 * edge), edge)
+        fill(image[None], np.array([pupil]), (tones.pupil + tones.iris) / 2, _uncovered(self.scene, 2 * edge), edge)
         return image

@@ -61,6 +61,9 @@ def _person(seed: int) -> _Person:
     return _Person(anatomy, tones)
 
 
+_face = lru_cache(16)(face_of)
+
+
 def focal_length(shape: tuple[int, int]) -> float:
     """Return the standard camera's focal length in pixels. Its axis meets the picture's centre, without distortion."""
     return min(shape) * DISTANCE_MM / FIELD_MM
@@ -121,7 +124,7 @@ class StandardEye:
         scenes = []
         for landmarks, pupil, pose in zip(landmarks_of(self._anatomy, camera, in_head), pupils, in_head, strict=True):
             x, y, z = (SKIN_STEP_MM * round(length / SKIN_STEP_MM) for length in pose.slip)
-            face = face_of(self._anatomy, camera, Pose(slip=(x, y, z)))
+            face = _face(self._anatomy, camera, Pose(slip=(x, y, z)))
             outline = landmarks._replace(pupil=pupil).outline()
             scenes.append(Scene(camera.shape, outline, camera.tones, self._look, face))
         return scenes
@@ -133,5 +136,5 @@ def draw_person(seed: int, side: Side, shape: tuple[int, int], poses: Sequence[P
     for scene in StandardEye(seed, side, shape).scenes(poses) if poses else []:
         pupil, _, _, glints = outline = scene.outline
         is_visible = outline.labels(*pupil.points().T).any()
-        drawings.append(Drawing(Backdrop(scene).with_pupil(pupil, glints), outline if is_visible else None))
+        drawings.append(Drawing(Backdrop(scene).with_pupils([pupil], [glints])[0], outline if is_visible else None))
     return drawings

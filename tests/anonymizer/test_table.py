@@ -13,7 +13,10 @@ from irisjax import InputError
 from irisjax.anonymizer import drawing
 from irisjax.anonymizer.drawing import draw
 from irisjax.anonymizer.sitting import redraw_eyes
-from irisjax.anonymizer.table import COLUMNS, DRAWING, read_frame, row_cells, same_figure
+from irisjax.anonymizer.table import COLUMNS, DRAWING, Figure, Row, Stage, Tracing, read_frame, row_cells, same_figure
+from irisjax.eye import Axes
+from irisjax.gaze.table import Gaze
+from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.pose import Pose
 from tests.anonymizer.sittings import drawn
 from tests.gaze.exact import exact_eyes, without_outline
@@ -98,14 +101,18 @@ def test_a_figure_may_differ_by_rounding_only(results):
     assert same_figure(row, nudged) and not same_figure(row, moved) and not same_figure(row, results[-1].rows[0])
 
 
-def test_the_drawing_has_not_changed_since_its_version_was_set(results):
+def test_the_drawing_has_not_changed_since_its_version_was_set():
     """If this fails, folders that were published no longer verify. Raise `DRAWING`, and record the new values."""
-    recorded = {1: {"person": [87.96, 55.49, 77.84, 72.82], "eye": [51.65, 26.59, 28.13, 44.63]}}[DRAWING][
-        results[0].rows[0].stage.scope
+    stage = Stage("person", 123456789, "right", 1, 400, 300, 0, 0, 400, 300)
+    looking, blinking = Gaze(0, "open", 1.0, 12, -5, 0.3, -0.2, 1.4, 0.9), Gaze(0, "unmeasured", openness=0.4)
+    figure = Figure(Ellipse(200, 150, 25, 22, 0.3), Ellipse(198, 151, 70, 64, 0.3), 100, ((210, 160, 4),))
+    tracing = Tracing((200, 150, 0.1, 150, -0.4, 0, 0.4, 0, 0.3, 0, -0.3, 0), Axes(205, 155, 0.05, 70), 0.6, 1.2)
+    traced = Row(looking, stage._replace(scope="eye", upside_down=0), figure, tracing)
+    weights = np.random.default_rng(0).standard_normal((300, 400)) / 300
+    sums = [
+        (result.image * weights).sum() for result in draw([[Row(looking, stage)], [Row(blinking, stage)], [traced]])
     ]
-    weights = np.random.default_rng(0).standard_normal((192, 192)) / 192
-    sums = [(results[number].image * weights).sum() for number in (0, 14, 15, 16)]
-    assert sums == pytest.approx(recorded, abs=0.1)
+    assert sums == pytest.approx({1: [-96.3, -70.73, -112.77]}[DRAWING], abs=0.05)
 
 
 @pytest.mark.processes
