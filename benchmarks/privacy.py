@@ -10,12 +10,13 @@ from benchmarks.common import open_iris
 from irisjax.cli import run
 from irisjax.cli.options import Backbone, Out
 from irisjax.data.datasets import by_identity, is_rendered, open_dataset
+from irisjax.data.run_file import recorded_settings
 from irisjax.errors import InputError
 from irisjax.evaluation.attacks import Attacker
 from irisjax.evaluation.readings import at_original_place
 from irisjax.recognition.scores import equal_error_rate, first_place
 from irisjax.reports.tables import markdown
-from irisjax.runs.work import recorded_settings, work_folder
+from irisjax.runs.work import work_folder
 from irisjax.weights.matchers import MATCHERS, load_matchers
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
 from irisjax.weights.segmenters import load_segmenter

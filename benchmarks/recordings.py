@@ -14,15 +14,14 @@ import numpy as np
 
 from benchmarks import rendered_core
 from benchmarks.common import peer
-from irisjax import load_segmenter
 from irisjax.anonymizer.table import Scope
 from irisjax.cli import run
+from irisjax.cli.anonymize import anonymize
 from irisjax.data.listing import scan
 from irisjax.data.trackers import tracker_of_eye_video
 from irisjax.data.trackers.clock import NANOSECONDS
 from irisjax.data.trackers.descriptions import read_fields
 from irisjax.reports.tables import markdown
-from irisjax.workflows.anonymize.folder import Options, anonymize_files
 
 DESCRIPTIONS = ("info.json", "wearer.json", "template.json", "info.player.json", "info.csv", "user_info.csv")
 # The fields that name a person, a device, a recording or a date.
@@ -35,7 +34,7 @@ SAME_TIME_SECONDS = 1e-6
 
 def anonymized(original: Path, out: Path, scope: Scope) -> Path:
     """Anonymise one recording, and return the folder that holds its eye videos."""
-    anonymize_files([original], out, load_segmenter(), Options(scope=scope, key=f"benchmark {original.name}"))
+    anonymize((original,), out, scope, key=f"benchmark {original.name}")
     return next(path.parent for path in scan(out).files if tracker_of_eye_video(path))
 
 

@@ -13,14 +13,14 @@ from tyro.conf import arg
 from irisjax import __version__
 from irisjax.data.datasets import Sample, content_key, is_rendered, open_dataset, samples_of
 from irisjax.data.files import write_json
+from irisjax.data.run_file import recorded_settings
 from irisjax.errors import check_range
 from irisjax.models.vgg import VGG
 from irisjax.parallel.cores import core_count
 from irisjax.recognition.classifier import PAPER_CLASSIFIER, SMALL_CLASSIFIER
 from irisjax.recognition.features import MAX_SIDE, MIN_SIDE
 from irisjax.reports.tables import Rows, plain_text
-from irisjax.runs.experiments_format_1 import set_old_work_aside
-from irisjax.runs.work import WorkFolder, recorded_settings, work_folder
+from irisjax.runs.work import WorkFolder, work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
@@ -154,6 +154,4 @@ def open_experiment(
     config = settings | {"release": __version__, "files": content_key(samples)}
     config |= {"segmenter": version_of(segmenter), "head": asdict(head)}
     with work_folder(out, settings, [*inputs, *other_inputs]) as work:
-        if work.from_format_1:
-            work.on_leader(lambda: set_old_work_aside(work))
         yield Experiment(work, samples, data_name, vgg, backbone, segmenter, side, head, config)

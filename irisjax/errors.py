@@ -4,7 +4,10 @@ import math
 
 
 class InputError(ValueError):
-    """A file or option cannot be used. The message is one line that names it and the cause."""
+    """A file or argument cannot be used. The message is one line that names it and the cause.
+
+    An argument is named in backticks, and a command prints it as its option.
+    """
 
 
 def check_range(
@@ -30,4 +33,5 @@ def check_range(
         fits = fits and value <= at_most
         bounds.append(f"at most {at_most:.10g}")
     if not fits:
-        raise InputError(f"{name} must be {' and '.join(bounds) or 'a finite number'}, not {value}")
+        named = f"`{name}`" if name.isidentifier() else name
+        raise InputError(f"{named} must be {' and '.join(bounds) or 'a finite number'}, not {value}")

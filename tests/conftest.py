@@ -35,6 +35,7 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     """Each of pytest's workers has its own cache of weights. They share compiled code, with the commands they start."""
     os.environ["IRISJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["IRISJAX_SECRET_FILE"] = str(tmp_path_factory.mktemp("account") / "secret")
     base = tmp_path_factory.getbasetemp()
     compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
     for name, value in {
@@ -188,3 +189,10 @@ def write_openeds(root):
 @pytest.fixture(scope="session")
 def openeds(tmp_path_factory):
     return write_openeds(tmp_path_factory.mktemp("openeds"))
+
+
+@pytest.fixture
+def logged(caplog, monkeypatch):
+    """What the library logs, also after a command has taken its logger over."""
+    monkeypatch.setattr("logging.Logger.callHandlers", lambda _, record: caplog.handler.emit(record))
+    return caplog

@@ -2,11 +2,15 @@
 
 import gc
 import importlib
+import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 import irisjax
+
+INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 class Command(NamedTuple):
@@ -46,6 +50,12 @@ def run(
     program.run(function, arguments, name)
 
 
+def stop_at_once(*_: object) -> NoReturn:
+    """End the program after Ctrl-C, without waiting for a video on another thread."""
+    print("irisjax: interrupted; run the same command again to finish", file=sys.stderr, flush=True)
+    os._exit(INTERRUPTED)
+
+
 def _help() -> str:
     lines = [
         "usage: irisjax COMMAND [--help] ...",
@@ -79,7 +89,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if "--distributed" in words and not COMMANDS[name].spans_hosts:
         _refuse(f"{name} runs on one host; leave out --distributed")
     gc.disable()  # importing makes many objects and no garbage
+    handler = signal.signal(signal.SIGINT, stop_at_once)  # an import turns KeyboardInterrupt into other errors
     module = importlib.import_module(f"irisjax.cli.{COMMANDS[name].module}")
+    importlib.import_module("irisjax.cli.program")
+    signal.signal(signal.SIGINT, handler)
     gc.freeze()
     gc.enable()
     run(getattr(module, words[length - 1]), words[length:], f"irisjax {name}")

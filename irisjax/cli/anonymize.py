@@ -4,18 +4,23 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from irisjax.anonymizer.table import Scope
-from irisjax.cli.options import Inputs, Out, SegmenterName
+from irisjax.anonymizer.table import DRAWING, check_scope
+from irisjax.cli.options import Inputs, Layout, Out, SegmenterName
+from irisjax.data.encoding import LOSSLESS
+from irisjax.data.run_file import recorded_settings
+from irisjax.data.shared_folder import Settings
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter
-from irisjax.workflows.anonymize.folder import Options, anonymize_files
+from irisjax.workflows.anonymize.folder import anonymize_files
 from irisjax.workflows.options import NO_HINT, Flag
+
+SMALL_QUALITY = 14  # x264's constant rate factor
 
 
 def anonymize(
     inputs: Inputs,
     out: Out,
-    scope: Annotated[Scope | None, NO_HINT] = None,
+    scope: Annotated[str | None, NO_HINT, arg(metavar="person|eye")] = None,
     key: Annotated[str | None, NO_HINT, arg(metavar="SECRET")] = None,
     per_participant: Flag = False,
     folders_are_sittings: Flag = False,
@@ -26,22 +31,24 @@ def anonymize(
     keep_head_motion: Flag = False,
     small: Flag = False,
     segmenter: SegmenterName = "default",
+    layout: Layout = None,
 ) -> int:
     """Replace the eyes in pictures, videos and trackers' recordings with synthetic ones that move the same way.
 
-    DIR is ready to hand over. DIR.private, which holds the table of names, is for you alone. A picture in which no
-    eye is found comes out black.
+    DIR is for others, once `irisjax audit` has passed it. DIR.private, which holds the table of names, is for you
+    alone. A picture in which no eye is found comes out black.
 
     Example: irisjax anonymize recordings -o shared
 
     Args:
-        scope: What is replaced. `person`, the default, keeps only the movements. `eye` keeps the true outlines, and
-            `iris` keeps the real skin too; both can be linked to the person.
-        key: With the same secret, a file gets the same synthetic person in every run. By default the people are random.
+        scope: What is replaced. `person`, the default, keeps only the movements. `eye` keeps the true outlines too,
+            which can be linked to the person.
+        key: With the same key and account, a file gets the same number and synthetic person in every folder. By
+            default they are random.
         per_participant: With --key, draw all of a participant's files as one synthetic person. Each subfolder of
             INPUT is a participant. With several inputs, each input is one.
-        folders_are_sittings: The pictures in each folder were taken in one session, with the camera in one place.
-            Their gaze and pupil size are then kept.
+        folders_are_sittings: The pictures and videos in each folder show one eye in one session, with the camera in
+            one place. The differences in gaze and pupil size between them are then kept.
         neutral_names: Number the files and folders. This is the default.
         no_neutral_names: Keep the names of files and folders.
         keep_dates: Keep the recordings' real dates. By default each is moved to 1 January 2000.
@@ -51,15 +58,20 @@ def anonymize(
     """
     if neutral_names and no_neutral_names:
         raise InputError("give either --neutral-names or --no-neutral-names")
-    options = Options(
+    begun = Settings()._asdict() | recorded_settings(out)  # what the folder was begun with is the default
+    scope = scope or begun["scope"]
+    check_scope(scope)
+    loaded = load_segmenter(segmenter, layout)
+    settings = Settings(
         scope=scope,
-        key=key,
+        segmenter=loaded.name,
+        drawing=DRAWING,
+        quality=SMALL_QUALITY if small else LOSSLESS,
         per_participant=per_participant,
         folders_are_sittings=folders_are_sittings,
-        neutral_names=neutral_names if neutral_names or no_neutral_names else None,
+        neutral_names=neutral_names or (begun["neutral_names"] and not no_neutral_names),
         keep_dates=keep_dates,
         keep_text=keep_text,
         keep_head_motion=keep_head_motion,
-        small=small,
     )
-    return anonymize_files(inputs, out, load_segmenter(segmenter), options)
+    return anonymize_files(inputs, out, loaded, settings, key)

@@ -11,7 +11,7 @@ from av.bitstream import BitStreamFilterContext
 from av.video.reformatter import ColorRange
 
 from irisjax.data.files import atomic_write
-from irisjax.data.timeline import Stamp
+from irisjax.data.timeline import LONGEST_STEP_TICKS, Stamp
 
 LOSSLESS = 0  # x264's constant rate factor that keeps grey bit for bit
 ENCODER_THREADS = 2  # so that a frame is encoded while the next is made
@@ -29,6 +29,7 @@ class _Encoder:
         self._stream: Any = None
         self._filter: Any = None
         self._durations: dict[int, int] = {}
+        self._skipped_ticks = 0  # of the gaps that are too long for an mp4
 
     def _start(self, image: np.ndarray, stamp: Stamp) -> None:
         timescale = str(stamp.time_base.denominator)
@@ -62,6 +63,9 @@ class _Encoder:
             self._container.mux(packet)
 
     def write(self, image: np.ndarray, stamp: Stamp) -> None:
+        skipped = max(stamp.duration - LONGEST_STEP_TICKS, 0)
+        stamp = Stamp(stamp.pts - self._skipped_ticks, stamp.duration - skipped, stamp.time_base)
+        self._skipped_ticks += skipped
         if self._container is None:
             self._start(image, stamp)
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24")
@@ -86,5 +90,7 @@ def video_writer(path: Path, quality: int = LOSSLESS) -> Iterator[Callable[[np.n
         try:
             yield encoder.write
             encoder.flush()
+        except av.FFmpegError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from error
         finally:
             encoder.close()

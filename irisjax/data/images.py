@@ -1,8 +1,10 @@
 """Pictures and masks on disk. In memory, a picture is 8-bit grey."""
 
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -10,15 +12,16 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
 from irisjax.data.depth import eight_bit_gain, to_eight_bits
-from irisjax.data.files import atomic_write
+from irisjax.data.files import NPY_DAMAGE, atomic_write
 from irisjax.errors import InputError
-from irisjax.eye import IRIS, PUPIL
+from irisjax.eye import IRIS, PUPIL, SCLERA
 
 IMAGE_SUFFIXES = frozenset({".png", ".apng", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp", ".gif"})
 MAX_PIXELS = 25_000_000
 MIN_SIDE, MAX_SIDE = 16, 16_000
 TIFF_SUBFILE_TYPE = 254  # the tag whose lowest bit marks a page as a thumbnail
 WHITE_IN_MASK = 250  # a lossy file may fall this far short of 255
+PILLOWS_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, IndexError, KeyError, struct.error)
 MAX_GREY_SHARE = 0.2  # of a mask's area; with more grey than its soft edges explain, it is a photograph
 
 
@@ -45,7 +48,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: over the limit of {MAX_PIXELS:,} pixels") from error
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: not an image") from error
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError) as error:
+    except PILLOWS_ERRORS as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from error
 
 
@@ -123,9 +126,15 @@ def _mask_values(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
             return np.squeeze(np.load(path, mmap_mode="r", allow_pickle=False))
-        except (OSError, ValueError, EOFError) as error:
+        except (OSError, *NPY_DAMAGE) as error:
             raise InputError(f"{path}: not a plain NumPy array") from error
     with _opened(path) as image:
+        if image.has_transparency_data and image.mode != "P":
+            alpha = np.array(ImageOps.exif_transpose(image).convert("RGBA").getchannel("A"))
+            if alpha.min() < alpha.max() and np.ptp(_grey(image)[alpha > 0]) == 0:
+                return alpha  # one colour on a transparent ground
+            if alpha.min() < alpha.max() and _grey(image)[alpha == 0].any():
+                raise InputError(f"{path}: both its colours and its transparency could be the mask; save one of them")
         if image.mode != "P":
             return _grey(image)
         indices = np.array(ImageOps.exif_transpose(image))
@@ -135,14 +144,31 @@ def _mask_values(path: Path) -> np.ndarray:
         return indices
 
 
+@lru_cache(maxsize=64)
+def _has_classes(folder: Path, changed_at: int) -> bool:
+    for path in sorted(folder.iterdir()):
+        with suppress(InputError):
+            if path.suffix.lower() in {".npy", *IMAGE_SUFFIXES} and _mask_values(path).max() in (IRIS, PUPIL):
+                return True
+    return False
+
+
+def _holds_label_maps(folder: Path) -> bool:
+    """Return whether any mask in a folder has the class of the iris or the pupil."""
+    return _has_classes(folder, folder.stat().st_mtime_ns)
+
+
 def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    """Return a uint8 label map from a file of four classes, or a boolean iris mask from one of 0/1 or 0/255."""
+    """Return a uint8 label map from a file of four classes, or a boolean iris mask from one of 0/1 or 0/255.
+
+    A file of 0/1 may also be the label map of an eye that shows only skin and sclera. The masks beside it decide.
+    """
     values = _mask_values(path)
     if values.shape != shape:
         size = "x".join(map(str, values.shape[::-1]))
         raise InputError(f"{path}: the mask is {size} but its image is {shape[1]}x{shape[0]}")
     top = values.max()
-    if top in (IRIS, PUPIL) and values.min() >= 0:
+    if values.min() >= 0 and (top in (IRIS, PUPIL) or (top == SCLERA and _holds_label_maps(path.parent))):
         return np.array(values, np.uint8)
     mask = np.asarray(values > top / 2)
     grey_pixels = np.count_nonzero((values > top * 0.25) & (values < top * 0.75))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from irisjax.errors import InputError
 
-ARCHIVE_LITTER = "__MACOSX"
+LITTER = (".DS_Store", "__MACOSX", "Thumbs.db", "ehthumbs.db", "desktop.ini", ".directory")
 
 
 class Listing(NamedTuple):
@@ -16,9 +16,14 @@ class Listing(NamedTuple):
     errors: list[InputError]
 
 
+def is_litter(name: str) -> bool:
+    """Return whether a file manager or an archiver leaves a file or folder of this name by itself."""
+    return name in LITTER or name.startswith("._")
+
+
 def is_hidden(name: str) -> bool:
     """Return whether a file or folder of this name is passed over."""
-    return name.startswith(".") or name == ARCHIVE_LITTER
+    return name.startswith(".") or is_litter(name)
 
 
 def _add(path: Path, listing: Listing, hidden: bool, above: frozenset[str]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from irisjax.data import trackers
 from irisjax.data.decoding import Decoder, probe_video
 from irisjax.data.images import IMAGE_SUFFIXES, count_pages, probe_image, read_image, read_pages
-from irisjax.data.timeline import Stamp, made_increasing, typical_step
+from irisjax.data.timeline import LONGEST_GAP_SECONDS, Stamp, made_increasing, typical_step
 from irisjax.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -113,6 +113,8 @@ class Video:
             return None
         if len(seconds) != self.frame_count:
             self.failures.append(f"{self.path}: has {self.frame_count} frames but {len(seconds)} timestamps")
+        if (jump := np.nanmax(np.diff(seconds), initial=0)) > LONGEST_GAP_SECONDS:
+            self.remarks.append(f"{self.path}: its clock jumps by {jump / 3600:.1f} hours, and so do the times written")
         missing = max(self.frame_count - len(seconds), 0)
         return np.append(seconds[: self.frame_count], [np.nan] * missing)
 

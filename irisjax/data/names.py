@@ -1,7 +1,7 @@
-"""The owner's table from original to new names, which the anonymiser writes and the audit reads."""
+"""The owner's records of an anonymised folder: each output's original, and each participant's number."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,9 @@ from irisjax.data.files import read_json, write_csv, write_json
 from irisjax.errors import InputError
 
 FORMAT = 1
+NAMES_FILE = "names.json"
+NUMBERING_FILE = "numbering.json"
+KEY_FILE = "key"
 
 
 class Renaming(NamedTuple):
@@ -23,6 +26,35 @@ class Renaming(NamedTuple):
     digest: str  # the original's `file_digest`
 
 
+class Participant(NamedTuple):
+    """What a participant keeps for as long as they are in the study."""
+
+    number: int
+    seed: int | None = None  # from which their synthetic people follow; None until it is drawn
+    fixed_names: Mapping[str, str] = {}  # outputs whose names were handed over, by the files' paths in the study
+
+
+class Numbering(NamedTuple):
+    """The participants of a study."""
+
+    participants: Mapping[str, Participant] = {}  # by name
+    withdrawn: Sequence[int] = ()  # numbers that are never given again
+    inputs_are_participants: bool = False  # as they are when a command names several folders
+
+
+def read_numbering(private: Path) -> Numbering:
+    """Return the numbering in a private folder, or an empty one."""
+    if not (private / NUMBERING_FILE).is_file():
+        return Numbering()
+    numbering = Numbering(**read_json(private / NUMBERING_FILE)["numbering"])
+    return numbering._replace(participants={name: Participant(*kept) for name, kept in numbering.participants.items()})
+
+
+def write_numbering(private: Path, numbering: Numbering) -> None:
+    """Write the numbering to a private folder."""
+    write_json(private / NUMBERING_FILE, {"format": FORMAT, "numbering": numbering._asdict()})
+
+
 def private_folder(anonymized: Path) -> Path:
     """Return the folder beside an anonymised one, in which its owner's files are kept."""
     absolute = Path(os.path.abspath(anonymized))  # noqa: PTH100 (a link keeps its own name)
@@ -33,13 +65,13 @@ def private_folder(anonymized: Path) -> Path:
 def write_names(anonymized: Path, renamings: Iterable[Renaming]) -> None:
     """Write `names.json` for programs, which holds any file name exactly, and `names.csv` for people."""
     rows = [renaming._asdict() for renaming in renamings]
-    write_json(private_folder(anonymized) / "names.json", {"format": FORMAT, "files": rows})
+    write_json(private_folder(anonymized) / NAMES_FILE, {"format": FORMAT, "files": rows})
     write_csv(private_folder(anonymized) / "names.csv", ("output", "input", "original", "participant"), rows)
 
 
 def read_names(anonymized: Path) -> list[Renaming] | None:
     """Return the table of an anonymised folder, or None if it has none."""
-    path = private_folder(anonymized) / "names.json"
+    path = private_folder(anonymized) / NAMES_FILE
     if not path.is_file():
         return None
     table = read_json(path)

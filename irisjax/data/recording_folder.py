@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,14 +15,8 @@ from irisjax.data.media import VIDEO_SUFFIXES
 from irisjax.data.rewriting import picture_size, rewrite_eye_files, rewrite_other_files, scene_timestamps
 from irisjax.data.trackers import TRACKERS
 from irisjax.data.trackers.blank_video import is_blank_video
-from irisjax.data.trackers.clock import (
-    FIXED_DAY_SECONDS,
-    LONGEST_RECORDING_SECONDS,
-    NANOSECONDS,
-    Scrubbing,
-    tells_no_date,
-)
-from irisjax.data.trackers.descriptions import json_bytes
+from irisjax.data.trackers.clock import FIXED_DAY_SECONDS, LONGEST_RECORDING_SECONDS, NANOSECONDS, Scrubbing
+from irisjax.data.trackers.descriptions import json_bytes, wall_clock_start
 from irisjax.data.trackers.tracker import Draft, Tracker, files_in
 from irisjax.errors import InputError
 
@@ -51,34 +45,37 @@ class Recording:
     eye_videos: Sequence[Path]
     is_certain: bool
 
-    def _first_frame_nanoseconds(self) -> int | None:
-        """Return the time of the earliest frame of the eyes, or else of the scene. Damaged files have no say."""
+    def _spans(self, timestamps: Iterable[Path]) -> list[tuple[int, int]]:
+        """Return the first and the last nanosecond of each file of frames' times. Damaged files have no say."""
         clock = self.tracker.clock
-        for paths in (map(clock.path_for, self.eye_videos), scene_timestamps(self.folder, self.tracker)):
-            firsts = []
-            for path in paths:
-                with suppress(InputError):
-                    ticks = clock.read_frame_times(path)
-                    firsts += ticks[clock.belong_together(ticks)][:1].tolist()
-            if firsts:
-                return clock.nanoseconds(min(firsts))
-        return None
+        spans = []
+        for path in timestamps:
+            with suppress(InputError):
+                ticks = clock.read_frame_times(path)
+                if len(sound := ticks[clock.belong_together(ticks)]):
+                    spans.append((clock.nanoseconds(sound[0].item()), clock.nanoseconds(sound.max().item())))
+        return spans
 
     @cached_property
-    def start_nanoseconds(self) -> int:
-        """When the recording began: as its description says, unless its frames were timed by another clock."""
+    def span_nanoseconds(self) -> tuple[int, int]:
+        """When the recording began and ended. The start is as stated, unless another clock timed the frames."""
         stated = self.tracker.stated_start(self.folder)
-        first_frame = self._first_frame_nanoseconds()
-        if stated is None or first_frame is None:
-            return stated or first_frame or 0
-        is_same_clock = abs(stated - first_frame) < LONGEST_RECORDING_SECONDS * NANOSECONDS / 2
-        return stated if is_same_clock else first_frame
+        eyes = self._spans(map(self.tracker.clock.path_for, self.eye_videos))
+        scene = self._spans(scene_timestamps(self.folder, self.tracker))
+        if not eyes and not scene:
+            return stated or 0, (stated or 0) + LONGEST_RECORDING_SECONDS * NANOSECONDS
+        first_frame = min(first for first, _ in eyes or scene)
+        last_frame = max(last for _, last in eyes + scene)
+        if stated is not None and abs(stated - first_frame) < LONGEST_RECORDING_SECONDS * NANOSECONDS / 2:
+            return stated, last_frame
+        return first_frame, last_frame
 
     def scrubbing(self, keep_dates: bool, keep_text: bool = False, keep_head_motion: bool = False) -> Scrubbing:
         """Return how to write the recording's files, with one shift for all so that its streams stay in step."""
-        stays = keep_dates or tells_no_date(self.start_nanoseconds / NANOSECONDS)
-        shift = 0 if stays else FIXED_DAY_SECONDS * NANOSECONDS - self.start_nanoseconds
-        return Scrubbing(shift, keep_dates, keep_text, keep_head_motion)
+        start, end = self.span_nanoseconds
+        shift = 0 if keep_dates else FIXED_DAY_SECONDS * NANOSECONDS - start
+        length = (end - start) / NANOSECONDS
+        return Scrubbing(shift, keep_dates, keep_text, keep_head_motion, length, wall_clock_start(self.folder))
 
     def focal_length(self, video: Path) -> float | None:
         """Return the focal length in pixels behind one of the eye videos: as recorded, or the makers', or None."""

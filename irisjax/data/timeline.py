@@ -9,6 +9,9 @@ import numpy as np
 
 FORMATS_WITHOUT_TIMES = ("mjpeg", "jpeg_pipe", "h264", "hevc", "m4v")  # bare streams, for which FFmpeg assumes a rate
 LONGEST_FAULT_FRAMES = 8  # a longer run of times that go backwards is taken for a clock that was reset
+FINER_TICKS = 1000  # into which a tick is divided where frames follow each other more quickly than ticks
+LONGEST_STEP_TICKS = 2**30  # an mp4 cannot hold a much longer one
+LONGEST_GAP_SECONDS = 3600  # a longer one is taken for a jump of the clock
 LENGTH_SLACK_FRAMES, LENGTH_SLACK_SECONDS = 3, 0.05  # by which a whole file may fall short of its stated length
 
 
@@ -81,6 +84,15 @@ def made_increasing(ticks: np.ndarray) -> tuple[np.ndarray, int]:
     return ticks - min(ticks[0], 0), len(faults)
 
 
+def _in_finer_ticks(ticks: np.ndarray) -> np.ndarray:
+    """Return times that were rounded to the same tick spread evenly about it, in ticks of `1 / FINER_TICKS`."""
+    starts = np.flatnonzero(np.diff(ticks, prepend=ticks[0] - 1))
+    lengths = np.diff(starts, append=len(ticks))
+    sharing = np.repeat(lengths, lengths)
+    place = np.arange(len(ticks)) - np.repeat(starts, lengths)
+    return ticks * FINER_TICKS + (place - sharing // 2) * FINER_TICKS // sharing
+
+
 def holds_a_frame(packet: av.Packet) -> bool:
     """Return whether a packet stands for a frame that is shown, even an empty or a damaged one."""
     ends_the_stream = packet.size == 0 and packet.dts is None
@@ -118,10 +130,15 @@ def read_timeline(container: Any, stream: Any) -> Timeline:
     order = np.argsort(ticks, kind="stable") if stream.codec_context.has_b_frames else np.arange(len(ticks))
     if not len(ticks):
         return Timeline(ticks, duration, stream.time_base, order)
-    ticks, repaired = made_increasing(ticks[order])
+    ticks, time_base = ticks[order], stream.time_base
+    steps = np.diff(ticks)
+    if (steps == 0).any() and steps.any() and np.median(steps) <= 1 and not by_decoding_time:
+        ticks, time_base = _in_finer_ticks(ticks), time_base / FINER_TICKS
+        duration = typical_step(ticks)
+    ticks, repaired = made_increasing(ticks)
     if "mp4" in container.format.name:
         too_few = packets < stream.frames
     else:  # these formats count dropped frames too, or none
-        end = (ticks[-1] + LENGTH_SLACK_FRAMES * max(duration, typical_step(ticks))) * float(stream.time_base)
+        end = (ticks[-1] + LENGTH_SLACK_FRAMES * max(duration, typical_step(ticks))) * float(time_base)
         too_few = not repaired and end + LENGTH_SLACK_SECONDS < _stated_seconds(stream)
-    return Timeline(ticks, duration, stream.time_base, np.argsort(order), repaired, bool(broke_off or too_few))
+    return Timeline(ticks, duration, time_base, np.argsort(order), repaired, bool(broke_off or too_few))

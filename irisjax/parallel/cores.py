@@ -4,17 +4,17 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
+
+from irisjax.parallel import workers
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 WORKERS_PAY_AFTER_SECONDS = 0.5  # work that ends sooner would wait longer for the workers to start
 WORKERS_PAY_FROM_SHARE = 0.4  # of one core's time; less can be done here while other threads keep the cores busy
-WORKER_IDLE_SECONDS = 30
-ONE_THREAD_EACH = {"OPENCV_FOR_THREADS_NUM": "1", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 @cache
@@ -32,8 +32,10 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
-def weighed_chunks(items: Iterable[T], size: int, weight_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Yield lists of up to `size` items, and end a list early once its items' weights reach `limit`.
+def weighed_chunks(
+    items: Iterable[T], size: int | None, weight_of: Callable[[T], float], limit: float
+) -> Iterator[list[T]]:
+    """Yield lists of up to `size` items, if that is given, and end a list early once its items' weights reach `limit`.
 
     With pixels as the weight, this bounds the memory of a batch of pictures however large they are.
     """
@@ -49,17 +51,18 @@ def weighed_chunks(items: Iterable[T], size: int, weight_of: Callable[[T], float
         yield chunk
 
 
-def _ordered_map(pool: Executor, function: Callable[[T], U], items: Iterable[T], ahead: int) -> Iterator[U]:
-    pending: deque[Future[U]] = deque()
+def _in_order(submit: Callable[[T], Future[U]], items: Iterable[T], ahead: int) -> Iterator[tuple[T, Future[U]]]:
+    """Yield each item with its future, while so many further items are under way."""
+    pending: deque[tuple[T, Future[U]]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append((item, submit(item)))
             if len(pending) > ahead:
-                yield pending.popleft().result()
+                yield pending.popleft()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()
     finally:
-        for future in pending:
+        for _, future in pending:
             future.cancel()
 
 
@@ -73,7 +76,8 @@ def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int | No
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        yield from _ordered_map(pool, function, items, ahead=threads)
+        for _, future in _in_order(lambda item: pool.submit(function, item), items, ahead=threads):
+            yield future.result()
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:
@@ -104,8 +108,6 @@ class _Workers:
         Use it for many small NumPy operations, which threads cannot run side by side. The function and the items are
         pickled, so an item should be some milliseconds of work, and the function's module should not import JAX.
         """
-        import loky
-
         items = iter(items)
         done_before = self._seconds_done_here
         began = time.process_time()
@@ -120,8 +122,8 @@ class _Workers:
             yield result
             all_work = time.process_time() - began
         self._have_started = True
-        pool = loky.get_reusable_executor(core_count(), timeout=WORKER_IDLE_SECONDS, env=ONE_THREAD_EACH)
-        yield from _ordered_map(pool, function, items, ahead=core_count())
+        for item, future in _in_order(lambda item: workers.submit(function, item, core_count()), items, core_count()):
+            yield function(item) if workers.was_lost(future) else future.result()
 
 
 process_map = _Workers().map

@@ -1,18 +1,14 @@
 """The latest state of a training run, kept by Orbax's `CheckpointManager`."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from irisjax.data.files import remove
-from irisjax.runs import hosts
+from irisjax.errors import InputError
 from irisjax.training.loop import History, State
 from irisjax.weights import store
-
-log = logging.getLogger(__name__)
 
 
 def named_leaves(state: State) -> dict[str, Any]:
@@ -74,17 +70,12 @@ def _read_latest(folder: Path, like: State) -> tuple[State, History] | None:
 
 
 def load_checkpoint(folder: Path, like: State) -> tuple[State, History] | None:
-    """Return the latest state, shaped as `like`, and its history. A checkpoint that cannot be used is removed."""
-    latest = None
-    is_unusable = False
+    """Return the latest state, shaped as `like`, and its history.
+
+    A checkpoint that cannot be used is refused and left as it is, since a fault of the disk may pass.
+    """
     try:
-        if folder.exists():
-            latest = _read_latest(folder, like)
-    except Exception:  # Orbax raises plain Exception for unreadable data
-        is_unusable = True
-    if not hosts.wait_and_sum(int(is_unusable)):
-        return latest
-    if hosts.is_leader():
-        log.warning("%s: the checkpoint is damaged or belongs to another model; training starts again", folder)
-        remove(folder)
-    return None
+        return _read_latest(folder, like) if folder.exists() else None
+    except Exception as error:  # Orbax raises plain Exception for unreadable data
+        advice = "run the command again, or remove that folder to train from the start"
+        raise InputError(f"{folder}: the checkpoint cannot be read or is damaged; {advice}") from error

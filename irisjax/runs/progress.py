@@ -1,18 +1,39 @@
-"""Progress bars. They show on a terminal only, on standard error."""
+"""Progress, on standard error: a bar on a terminal, and a line now and then in a log."""
 
+import logging
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_LINES = 60
+
+
+def _logged(title: str, total: int, done_before: int) -> Callable[[float], None]:
+    began = last_line = time.monotonic()
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, last_line
+        done += amount
+        if done and time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            minutes_left = (last_line - began) * (total - done_before - done) / done / 60
+            log.info("%s: %d of %d, about %.0f min left", title, done_before + done, total, minutes_left)
+
+    return advance
+
 
 @contextmanager
-def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[float], None]]:
-    """Yield `advance(amount)`, which moves a bar that also shows the time left."""
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[float], None]]:
+    """Yield `advance(amount)`, which shows how much is done and the time left."""
     if not sys.stderr.isatty():
-        yield lambda amount: None
+        yield _logged(title, total, done)
         return
     import rich
     from rich.progress import MofNCompleteColumn, Progress

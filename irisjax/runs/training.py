@@ -3,10 +3,10 @@
 The same call on the same folder goes on exactly where it was killed.
 """
 
-import itertools
 import json
 import logging
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,10 +18,11 @@ import numpy as np
 from flax import nnx
 
 from irisjax.data.datasets import Sample, content_key
-from irisjax.data.files import write_text
+from irisjax.data.files import keep_aside, write_text
 from irisjax.errors import InputError, check_range
-from irisjax.runs import hosts, training_format_1
+from irisjax.runs import hosts
 from irisjax.runs.checkpoints import load_checkpoint, save_checkpoint
+from irisjax.runs.migrations.training import name_old_checkpoint
 from irisjax.runs.progress import progress
 from irisjax.runs.work import WorkFolder, work_folder
 from irisjax.training.loop import MAX_BATCH, History, Loop, M, Plan, Trained, Trainer
@@ -31,14 +32,15 @@ log = logging.getLogger(__name__)
 
 METRICS_TABLE = "metrics.jsonl"
 METRICS_FIGURE = "metrics.png"
+RESULTS = "results"  # the piece of work whose key is that of the results in the output
 SAVE_SECONDS = 30  # the least time between checkpoints, unless IRISJAX_SAVE_SECONDS gives another
 
 
 def check_batch(batch: int) -> None:
     """Raise `InputError` unless all devices of all hosts can share this batch evenly."""
-    check_range("--batch", batch, at_least=1, at_most=MAX_BATCH)
+    check_range("batch", batch, at_least=1, at_most=MAX_BATCH)
     if batch % jax.device_count() != 0:
-        raise InputError(f"--batch must be a multiple of the {jax.device_count()} devices, not {batch}")
+        raise InputError(f"`batch` must be a multiple of the {jax.device_count()} devices, not {batch}")
 
 
 def _seconds_between_checkpoints() -> float:
@@ -71,7 +73,7 @@ def _run_with_checkpoints(loop: Loop[M], folder: Path, after_report: Callable[[]
     return Trained(loop.model(), loop.history)
 
 
-def resumable(work: WorkFolder, name: str, key: Any) -> Trainer:
+def resumable(work: WorkFolder, name: str, key: object) -> Trainer:
     """Return a trainer that keeps its checkpoints as a piece of work. All hosts must call it, and train together."""
     return lambda plan: _run_with_checkpoints(_loop_on_all_devices(plan), work.place(name, key))
 
@@ -91,16 +93,6 @@ def _plot_metrics(out: Path, history: History) -> None:
     line_plots(out / METRICS_FIGURE, "Training", "step", panels)
 
 
-def _keep_aside(out: Path, names: Iterable[str], reason: str) -> None:
-    """Move results into a new folder `earlier-N`, and say so."""
-    folder = next(path for number in itertools.count(1) if not (path := out / f"earlier-{number}").exists())
-    folder.mkdir()
-    for name in names:
-        if (out / name).exists():
-            (out / name).rename(folder / name)
-    log.warning("%s: %s; the earlier model is kept in %s", out, reason, folder)
-
-
 class TrainingRun:
     """The folder of one model's training, as `training_run` opens it.
 
@@ -109,50 +101,34 @@ class TrainingRun:
         key: All that decides the model apart from the settings.
     """
 
-    def __init__(self, work: WorkFolder, key: Any) -> None:
+    def __init__(self, work: WorkFolder, key: object) -> None:
         self.work = work
         self.key = key
 
-    def _marker(self) -> Path:
-        """Return the file whose presence says that the results in the output come from this run's key."""
-        return self.work.place("results", self.key)
-
-    def judge_format_1(self, datasets: Sequence[Sequence[Sample]], inputs: Iterable[Path]) -> None:
-        """Accept what release 0.2.0 left in the folder, unless the data may have changed since."""
-        if self._marker().exists():
-            return
-        if training_format_1.data_is_unchanged(self.work.out, datasets, inputs):
-            self._marker().touch()
-        else:
-            training_format_1.discard_work(self.work.out)
-            self.retire_stale_results("files that it read are newer than the run, or have other names")
-
     def retire_stale_results(self, reason: str) -> None:
         """Clear the output of results that another key gave. A finished model is kept aside."""
-        if self._marker().exists():
-            return
+        had_key = (self.work.private / RESULTS).exists()
+        marker = self.work.place(RESULTS, self.key)
         out = self.work.out
-        message = f"{reason}, so training starts again"
-        if (out / store.MODEL_FOLDER).exists():
-            _keep_aside(out, [METRICS_TABLE, METRICS_FIGURE, store.MODEL_FOLDER], message)
-        elif (out / METRICS_TABLE).exists():
-            log.warning("%s: %s", out, message)
-            (out / METRICS_TABLE).unlink()
-        self._marker().touch()
+        if had_key and not marker.exists():
+            message = f"{reason}, so training starts again"
+            if (out / store.MODEL_FOLDER).exists():
+                keep_aside(out, [METRICS_TABLE, METRICS_FIGURE, store.MODEL_FOLDER], message)
+            elif (out / METRICS_TABLE).exists():
+                log.warning("%s: %s", out, message)
+                (out / METRICS_TABLE).unlink()
+        marker.touch()
 
     def rows(self, name: str, samples: Sequence[Sample], compute: Callable[[Any], Iterable[np.ndarray]]) -> np.ndarray:
         """Return a table with a row for each sample. `compute` takes a slice of the samples and yields their rows."""
-        key = content_key(samples)
-        training_format_1.adopt_table(self.work, name, key)
-        return self.work.remember_rows(name, key, samples, compute)
+        return self.work.remember_rows(name, content_key(samples), samples, compute)
 
     def fit(self, plan: Plan[M]) -> Trained[M]:
         """Train, or go on training, and keep the metrics in the output up to date."""
         out = self.work.out
         loop = _loop_on_all_devices(plan)
         folder = self.work.place("checkpoints", self.key)
-        if self.work.from_format_1:
-            self.work.on_leader(lambda: training_format_1.adopt_checkpoint(out, folder, loop))
+        hosts.on_leader(lambda: name_old_checkpoint(out, folder, loop))
         trained = _run_with_checkpoints(loop, folder, after_report=lambda: _write_metrics(out, loop.history))
         if hosts.is_leader():
             _write_metrics(out, trained.history)
@@ -165,11 +141,11 @@ class TrainingRun:
 
         def save() -> None:
             if checkpoint.exists() and not _holds(checkpoint, model):
-                _keep_aside(self.work.out, [store.MODEL_FOLDER], "training gave another model than the stored one")
+                keep_aside(self.work.out, [store.MODEL_FOLDER], "training gave another model than the stored one")
             if not checkpoint.exists():
                 store.save_model(checkpoint, model, **notes)
 
-        self.work.on_leader(save)
+        hosts.on_leader(save)
         return checkpoint
 
 
@@ -201,16 +177,13 @@ def training_run(
     """
     paths = [Path(name) for name in inputs if name is not None and Path(name).exists()]
     key = [list(map(content_key, datasets)), weights]
-    training_format_1.check_same_command(out, settings)
     with work_folder(out, settings, paths) as work:
         run = TrainingRun(work, key)
-        if work.from_format_1:
-            work.on_leader(lambda: run.judge_format_1(datasets, paths))
-        work.on_leader(lambda: run.retire_stale_results("its data or weights have changed"))
+        hosts.on_leader(lambda: run.retire_stale_results("its data or weights have changed"))
         yield run
 
 
-def train(plan: Plan[M], out: Path | str, *, key: Any = None, **notes: Any) -> Trained[M]:
+def train(plan: Plan[M], out: Path | str, *, key: object = None, **notes: Any) -> Trained[M]:
     """Train any Flax module on all devices, and store it as `out/model`, where `load_parameters` finds it.
 
     Args:
@@ -222,12 +195,11 @@ def train(plan: Plan[M], out: Path | str, *, key: Any = None, **notes: Any) -> T
     """
     check_batch(plan.batch)
     out = Path(out)
+    key = hosts.on_leader(secrets.token_hex) if key is None else key
     full_key = [key, store.model_digest(plan.model), plan.steps, plan.batch, plan.seed, plan.reports]
     with work_folder(out, {"command": "train", "model": type(plan.model).__name__}) as work:
-        if key is None:
-            work.on_leader(work.forget)
         run = TrainingRun(work, full_key)
-        work.on_leader(lambda: run.retire_stale_results("this call has no key, or another one"))
+        hosts.on_leader(lambda: run.retire_stale_results("this call has no key, or another one"))
         trained = run.fit(plan)
         run.finish(trained.model, **notes)
     return trained

@@ -3,37 +3,32 @@
 A run's folder holds its results and `run.json`, which records its settings. Unfinished work lies in a private folder
 that only the owner can read. Each piece of it has a name and a key. The key holds all that decides the piece apart
 from the settings, such as its inputs' contents, and a piece whose key has changed is removed and computed anew.
+A private folder serves one run's folder with one set of settings. Once those are gone, it is emptied.
 """
 
 import json
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
 
-from irisjax.data.files import (
-    DRAFT_PREFIX,
-    atomic_write,
-    check_local,
-    digest_of,
-    read_json,
-    remove,
-    to_json,
-    write_json,
-)
+from irisjax.data.files import DRAFT_PREFIX, OWNER_ONLY, atomic_write, check_local, digest_of, remove, to_json
+from irisjax.data.listing import is_litter
+from irisjax.data.run_file import FORMAT, SETTINGS_FILE, read_owner, recorded_settings, write_owner, write_settings
+from irisjax.data.shared_folder import is_shared
 from irisjax.errors import InputError
 from irisjax.runs import hosts
+from irisjax.runs.migrations import migrate
 from irisjax.runs.progress import tracked
 
-FORMAT = 2
-FORMAT_1_DEFAULT_SEGMENTER = "UNet dc3e613c0c02503a"  # no longer shipped, so its runs go on with the one given
-SETTINGS_FILE = "run.json"
+log = logging.getLogger(__name__)
+
 LOCK_FILE = "lock"
-OWNER_ONLY = 0o700
 JSON_ENTRY = "__json__"  # where an archive holds a result that is not a dictionary of arrays
 SMALL_PART_ROWS, LARGE_PART_ROWS = 64, 1024
 LARGE_TABLE_ROWS = 4096
@@ -43,7 +38,7 @@ class Step(NamedTuple):
     """A piece of work. `compute` returns either a dictionary of NumPy arrays or anything that JSON can hold."""
 
     name: str
-    key: Any
+    key: object
     compute: Callable[[], Any]
 
 
@@ -55,18 +50,20 @@ def _store(path: Path, result: Any) -> None:
 
 
 def _load(path: Path) -> Any:
-    with np.load(path, allow_pickle=False) as archive:
+    with np.load(hosts.once_visible(path), allow_pickle=False) as archive:
         return json.loads(archive[JSON_ENTRY].item()) if JSON_ENTRY in archive else dict(archive)
 
 
 def _join_parts(parts: Sequence[Path], rows: int, path: Path) -> None:
-    """Write `.npy` files one below the other, holding only one in memory."""
-    first = np.load(parts[0], mmap_mode="r")
+    """Write `.npy` files one below the other, holding only one in memory, and remove them."""
+    first = np.load(hosts.once_visible(parts[0]), mmap_mode="r")
     header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (rows, *first.shape[1:])}
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for part in parts:
-            file.write(np.load(part).tobytes())
+            file.write(np.load(hosts.once_visible(part)).tobytes())
+    for part in parts:
+        part.unlink()
 
 
 class WorkFolder:
@@ -75,41 +72,33 @@ class WorkFolder:
     Attributes:
         out: Where the results go.
         private: Where the unfinished work goes.
-        from_format_1: Whether release 0.2.0 or an earlier one began this run, so that its files lie where it put them.
     """
 
-    def __init__(self, out: Path, private: Path, settings: Mapping[str, Any], from_format_1: bool = False) -> None:
+    def __init__(self, out: Path, private: Path, salt: str) -> None:
         self.out = out
         self.private = private
-        self.from_format_1 = from_format_1
-        self._settings = digest_of(settings)
+        self._salt = salt
 
-    def place(self, name: str, key: Any, suffix: str = "") -> Path:
+    def place(self, name: str, key: object, suffix: str = "") -> Path:
         """Return the path for a named piece of work, and remove what was stored under that name with another key.
 
         The path may be used for a file or a folder, and does not exist unless that work was begun. A slash in the name
         groups pieces, so no name may be the group of another.
         """
         folder = self.private / name
-        version = digest_of([self._settings, key])
+        version = digest_of([self._salt, key])
         folder.mkdir(parents=True, exist_ok=True)
         for entry in folder.iterdir():
             if not entry.name.startswith((version, DRAFT_PREFIX)):
                 remove(entry)
         return folder / (version + suffix)
 
-    def stored(self, name: str, suffix: str) -> Path | None:
-        """Return the file of a named piece of work, whatever its key, or None if there is none."""
-        return next((self.private / name).glob(f"[!.]*{suffix}"), None)
-
-    def remember(self, name: str, key: Any, compute: Callable[[], Any]) -> Any:
+    def remember(self, name: str, key: object, compute: Callable[[], Any]) -> Any:
         """Return the result of a `Step` that every host takes part in, computing it unless it is stored."""
         path = self.place(name, key, ".npz")
-        if hosts.wait_and_sum(not path.exists()):
+        if not hosts.on_leader(path.exists):
             result = compute()
-            if hosts.is_leader():
-                _store(path, result)
-            hosts.wait_and_sum()
+            hosts.on_leader(lambda: _store(path, result))
         return _load(path)
 
     def remember_each(self, title: str, steps: Sequence[Step]) -> Iterator[Any]:
@@ -122,57 +111,40 @@ class WorkFolder:
         return map(_load, paths)
 
     def remember_rows(
-        self, name: str, key: Any, items: Sequence[Any], compute: Callable[[Any], Iterable[np.ndarray]]
+        self, name: str, key: object, items: Sequence[Any], compute: Callable[[Any], Iterable[np.ndarray]]
     ) -> np.ndarray:
         """Return a table with one row for each item, mapped from disk, so that it may be larger than memory.
 
         `compute` takes a slice of the items and yields their rows. The hosts share the slices.
         """
         path = self.place(name, key, ".npy")
-        if hosts.wait_and_sum(not path.exists()):
+        if not hosts.on_leader(path.exists):
             size = LARGE_PART_ROWS if len(items) > LARGE_TABLE_ROWS else SMALL_PART_ROWS
             parts = {start: path.with_suffix(f".{start}.npy") for start in range(0, len(items), size)}
             mine = [start for start in hosts.my_share(parts) if not parts[start].exists()]
             for start in tracked(mine, name, len(mine)):
                 with atomic_write(parts[start]) as draft:
                     np.save(draft, np.stack(list(compute(items[start : start + size]))))
-            hosts.wait_and_sum()
-            if hosts.is_leader():
-                _join_parts(list(parts.values()), len(items), path)
-                for part in parts.values():
-                    part.unlink()
-            hosts.wait_and_sum()
-        return np.load(path, mmap_mode="r")
+            hosts.on_leader(lambda: _join_parts(list(parts.values()), len(items), path))
+        return np.load(hosts.once_visible(path), mmap_mode="r")
 
-    def on_leader(self, action: Callable[[], object]) -> None:
-        """Wait for all hosts, let one of them carry out `action`, and wait until it has."""
-        hosts.wait_and_sum()
-        if hosts.is_leader():
-            action()
-        hosts.wait_and_sum()
+    on_leader = staticmethod(hosts.on_leader)
 
     def forget(self) -> None:
         """Remove all stored work, for a run that has ended and should leave no templates behind."""
-        for entry in self.private.iterdir():
-            if entry.name != LOCK_FILE:
-                remove(entry)
+        _empty(self.private, but=[SETTINGS_FILE])
 
 
-def recorded_settings(out: Path) -> dict[str, Any]:
-    """Return the settings of the run in a folder, or nothing if it holds no run."""
-    path = out / SETTINGS_FILE
-    if not path.is_file():
-        return {}
-    settings = read_json(path)
-    if not isinstance(settings, dict) or "format" not in settings:
-        raise InputError(f"{out}: holds files that no irisjax run wrote; choose a new or empty folder")
-    if settings["format"] not in range(1, FORMAT + 1):
-        raise InputError(f"{out}: has format {settings['format']}, and this irisjax reads {FORMAT}; upgrade irisjax")
-    return settings
+def _empty(private: Path, but: Collection[str]) -> None:
+    for entry in private.iterdir():
+        if entry.name not in (LOCK_FILE, *but):
+            remove(entry)
 
 
-def _check_apart(folder: Path, inputs: Iterable[Path]) -> None:
+def _check_place(folder: Path, inputs: Iterable[Path]) -> None:
     resolved = Path(os.path.realpath(folder))
+    if shared := next(filter(is_shared, resolved.parents), None):
+        raise InputError(f"{folder}: lies inside {shared}, which is to be handed over; choose another folder")
     for path in inputs:
         source = Path(os.path.realpath(path))
         if resolved.is_relative_to(source):
@@ -181,77 +153,72 @@ def _check_apart(folder: Path, inputs: Iterable[Path]) -> None:
             raise InputError(f"{folder}: the output holds the input {path}; choose another folder")
 
 
-def _check_is_ours(out: Path, private: Path) -> None:
-    """Refuse to begin a run where other files lie."""
-    if private.exists() and any(private.iterdir()) and not (private / LOCK_FILE).exists():
-        raise InputError(f"{private}: holds files that no irisjax run wrote; move it or choose another output")
-    entries = out.iterdir() if out.exists() else ()
-    if any(entry != private and not entry.name.startswith(DRAFT_PREFIX) for entry in entries):
-        raise InputError(f"{out}: holds files that no irisjax run wrote; choose a new or empty folder")
+def _check_is_free(folder: Path, but: Path | None = None) -> None:
+    for entry in folder.iterdir() if folder.exists() else ():
+        if entry != but and not entry.name.startswith(DRAFT_PREFIX) and not is_litter(entry.name):
+            raise InputError(f"{folder}: holds files that no irisjax run wrote, such as {entry.name}; choose another")
 
 
-def _changed_settings(wanted: Mapping[str, Any], found: Mapping[str, Any]) -> list[str]:
-    names = wanted.keys() | found.keys()
-    if found["format"] < FORMAT:  # an older release knew fewer settings, but did name its command
-        names = (wanted.keys() & found.keys()) | {"command", "experiment"}
-        if found.get("segmenter") == FORMAT_1_DEFAULT_SEGMENTER:
-            names.discard("segmenter")
-    return sorted(name for name in names - {"format"} if wanted.get(name) != found.get(name))
-
-
-def _lock(out: Path, private: Path, held: ExitStack) -> bool:
-    """Make the private folder and lock it until `held` closes. Return whether no other run had it."""
+def _lock(out: Path, private: Path, held: ExitStack) -> None:
+    """Make the private folder, and lock it until `held` closes."""
     private.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
-    private.chmod(OWNER_ONLY)
+    with suppress(OSError):
+        private.chmod(OWNER_ONLY)
+    if os.name == "posix" and private.stat().st_mode & 0o777 != OWNER_ONLY:
+        log.warning("%s: this file system cannot make it private, so see to it that others cannot read it", private)
     try:
-        held.enter_context(filelock.FileLock(private / LOCK_FILE, blocking=False))
-    except filelock.Timeout:
-        return False
-    for folder in (out, private):
-        for draft in list(folder.rglob(f"{DRAFT_PREFIX}*")):  # a killed run left these
-            remove(draft)
-    return True
+        held.enter_context(filelock.FileLock(private / LOCK_FILE, blocking=False, fallback_to_soft=False))
+    except filelock.Timeout as error:
+        raise InputError(f"{out}: another irisjax run is working in this folder") from error
+    except (OSError, NotImplementedError):
+        log.warning("%s: this file system has no locks, so start no second run in it", out)
+    for draft in [*out.rglob(f"{DRAFT_PREFIX}*"), *private.rglob(f"{DRAFT_PREFIX}*")]:  # a killed run left these
+        remove(draft)
 
 
 @contextmanager
 def work_folder(
     out: Path,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     inputs: Iterable[Path | None] = (),
     private: Path | None = None,
+    lasting: Collection[str] = (),
     start_anew: bool = False,
 ) -> Iterator[WorkFolder]:
-    """Open a run's folder and lock it against a second run.
+    """Open a run's folder, bring it to the present format, and lock it against a second run.
 
     Args:
         out: A folder that is new, or empty, or was left by a run with the same settings.
         settings: What the user chose. It goes to `run.json`, so it must name no path of the user's.
         inputs: Files and folders that the run reads. The output may neither hold one nor lie inside one.
         private: Where to keep unfinished work, by default the hidden folder `.work` in the output.
+        lasting: The files of the private folder that outlast the run's folder.
         start_anew: Whether the work of a run with other settings is dropped, where it would be refused.
     """
     check_local(out)
     private = private or out / ".work"
-    sources = [path for path in inputs if path is not None]
-    _check_apart(out, sources)
-    _check_apart(private, sources)
+    paths = [path for path in inputs if path is not None]
     wanted = json.loads(to_json({"format": FORMAT, **settings}))
-    found = recorded_settings(out)
-    changed = _changed_settings(wanted, found) if found else []
-    if not found:
-        _check_is_ours(out, private)
-    elif changed and not start_anew:
-        raise InputError(f"{out}: holds a run with other settings ({', '.join(changed)}); choose another folder")
-    hosts.wait_and_sum()  # no host writes before all have looked
+
+    def take(held: ExitStack) -> str:
+        _check_place(out, paths)
+        _check_place(private, paths)
+        if not recorded_settings(out):
+            _check_is_free(out, but=private)
+            if not (private / SETTINGS_FILE).exists() and not (private / LOCK_FILE).exists():
+                _check_is_free(private)
+        _lock(out, private, held)
+        migrate(out, private, wanted, paths, start_anew)
+        found = recorded_settings(out)
+        changed = sorted(name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name))
+        if found and changed and not start_anew:
+            raise InputError(f"{out}: holds a run with other settings ({', '.join(changed)}); choose another folder")
+        owner = read_owner(private)
+        if changed or owner is None or owner.settings != wanted:
+            _empty(private, but=[SETTINGS_FILE, *lasting])
+            owner = write_owner(private, wanted)
+            write_settings(out, wanted)
+        return owner.salt
+
     with ExitStack() as held:
-        busy = hosts.is_leader() and not _lock(out, private, held)
-        if hosts.wait_and_sum(busy):
-            raise InputError(f"{out}: another irisjax run is working in this folder")
-        work = WorkFolder(out, private, wanted, from_format_1=found.get("format") == 1 and not changed)
-        if changed:
-            work.on_leader(work.forget)
-        if changed or not found:
-            work.on_leader(lambda: write_json(out / SETTINGS_FILE, wanted))
-        yield work
-        if work.from_format_1:  # only now, so that a killed migration is taken up again
-            work.on_leader(lambda: write_json(out / SETTINGS_FILE, wanted))
+        yield WorkFolder(out, private, hosts.on_leader(lambda: take(held)))

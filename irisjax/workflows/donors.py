@@ -12,7 +12,7 @@ from irisjax.data.images import IMAGE_SUFFIXES, read_image
 from irisjax.data.listing import scan
 from irisjax.errors import InputError
 from irisjax.eye import Eye
-from irisjax.runs.task import Source
+from irisjax.runs.inputs import Source
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.synth.render import portrait
 

@@ -10,7 +10,6 @@ from irisjax.data.files import digest_of
 from irisjax.errors import InputError
 from irisjax.eye import Eye
 from irisjax.parallel.cores import thread_map, weighed_chunks
-from irisjax.runs.training_format_1 import adopt_table
 from irisjax.runs.work import WorkFolder
 from irisjax.segmentation.masks import from_mask
 from irisjax.segmentation.segmenter import Segmenter
@@ -88,7 +87,6 @@ def feature_rows(
             yield from _rows_of(batch, describe)
 
     full_key = [digest_of([sample.pixels_key for sample in samples]), version_of(segmenter), key]
-    adopt_table(work, name, full_key)
     table = work.remember_rows(name, full_key, samples, compute)
     first_values = table.reshape(len(table), -1)[:, 0]
     is_open = ~np.isnan(first_values)

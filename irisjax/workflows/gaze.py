@@ -2,9 +2,9 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -20,19 +20,17 @@ from irisjax.gaze.lone import gaze_of_picture
 from irisjax.gaze.table import DIRECTION_COLUMNS, GAZE_COLUMNS, GOOD, Gaze, gaze_cells, rounded_gaze
 from irisjax.gaze.tracking import FREE_HEAD, EyeTracker, SegmentedFrame
 from irisjax.parallel.cores import chunks
-from irisjax.runs.file_loop import run_to_table
-from irisjax.runs.task import MeasuredFile, Picture, Result, Source, Task
+from irisjax.runs.file_loop import FILE_COLUMNS, USUAL_BATCH, FileCommand, Result, run_to_table
+from irisjax.runs.inputs import Source
+from irisjax.runs.reading import Advance, Answered, Picture, Reader, Records, read, read_twice
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.workflows.pictures import all_eyes_each, eyes_of_frames, sample_frames
 
 log = logging.getLogger(__name__)
 
-FILE_COLUMNS = ("file", "frame", "time")
 
-
-def _result(source: Source, gazes: Iterable[Gaze], columns: Sequence[str] = GAZE_COLUMNS) -> Result:
-    rows = [gaze_cells(gaze) for gaze in gazes]
-    return Result([{"file": source.name} | {column: row[column] for column in columns} for row in rows])
+def _result(gazes: Iterable[Gaze]) -> Result:
+    return Result(list(map(gaze_cells, gazes)))
 
 
 def _learnt_gaze(eye: Eye, number: int, direction: np.ndarray) -> Gaze:
@@ -48,49 +46,27 @@ def _observed(path: Path, frames: Iterable[Frame], segmenter: Segmenter) -> Iter
     return (record.frame for record in measure_video(segmenter, timed, sample=sample_frames(path)))
 
 
-class _EyeModelTask(Task):
-    columns = (*FILE_COLUMNS, *GAZE_COLUMNS)
-    folders = ()
-    takes_video = True
+def _focal_length_of(video: Path, stated: float | None) -> float | None:
+    recording = recording_in(video.parent)
+    return recording.focal_length(video) if stated is None and recording and tracker_of_eye_video(video) else stated
 
-    def __init__(self, segmenter: Segmenter, focal_length: float | None) -> None:
-        self._segmenter = segmenter
-        self._focal_length = focal_length
 
-    def _focal_length_of(self, video: Path) -> float | None:
-        recording = recording_in(video.parent)
-        if self._focal_length is None and recording and tracker_of_eye_video(video):
-            return recording.focal_length(video)
-        return self._focal_length
+def _planned(focal_length: float | None, source: Source) -> Source:
+    """The parts of a recording that one camera filmed share their rest. Any other video has its own."""
+    if not source.is_video:
+        return source
+    is_part = tracker_of_eye_video(source.path) and recording_in(source.path.parent)
+    group = f"{PurePosixPath(source.output).parent}, camera {camera_of(source.path)}" if is_part else source.output
+    return source._replace(group=group, depends_on=_focal_length_of(source.path, focal_length))
 
-    def key_of(self, source: Source) -> Any:
-        return self._focal_length_of(source.path) if source.is_video else None
 
-    def group_of(self, source: Source) -> str | None:
-        """The parts of a recording that one camera filmed share their rest. Any other video has its own."""
-        if not source.is_video:
-            return None
-        if tracker_of_eye_video(source.path) and recording_in(source.path.parent):
-            return f"{source.key.parent}, camera {camera_of(source.path)}"
-        return str(source.key)
-
-    def treat_pictures(self, pictures: Sequence[Picture]) -> Iterable[Result]:
-        for picture, eyes in zip(pictures, all_eyes_each(pictures, self._segmenter), strict=True):
-            yield _result(picture.source, map(gaze_of_picture, eyes, itertools.count()))
-
-    def measure_frames(self, source: Source, frames: Iterator[Frame]) -> Iterator[SegmentedFrame]:
-        return _observed(source.path, frames, self._segmenter)
-
-    def survey(self, files: Sequence[MeasuredFile]) -> Callable[[MeasuredFile], Iterable[Result]]:
-        tracker = EyeTracker(self._focal_length_of(files[0].source.path))
-        tracker.survey(itertools.chain.from_iterable(file.frames for file in files))
-
-        def results(file: MeasuredFile) -> Iterator[Result]:
-            if tracker.head_is_free:
-                log.warning("%s: %s", file.source.path, FREE_HEAD)
-            return (_result(file.source, tracked.gazes) for tracked in tracker.track(file.frames))
-
-        return results
+def _tracked(focal_length: float | None, files: Sequence[Records[SegmentedFrame]]) -> Iterator[Iterable[Result]]:
+    tracker = EyeTracker(_focal_length_of(files[0].source.path, focal_length))
+    tracker.survey(itertools.chain(*files))
+    for file in files:
+        if tracker.head_is_free:
+            log.warning("%s: %s", file.source.path, FREE_HEAD)
+        yield (_result(tracked.gazes) for tracked in tracker.track(file))
 
 
 def write_gaze(inputs: Sequence[Path], table: Path, segmenter: Segmenter, focal_length: float | None = None) -> int:
@@ -98,48 +74,47 @@ def write_gaze(inputs: Sequence[Path], table: Path, segmenter: Segmenter, focal_
 
     A video's gaze is measured from its rest. A picture has no rest, so it gets a rough direction and nothing more.
     """
-    check_range("--focal-length", focal_length, above=0)
+    check_range("focal_length", focal_length, above=0)
+
+    def of_pictures(pictures: Sequence[Picture]) -> Iterable[Result]:
+        return (_result(map(gaze_of_picture, eyes, itertools.count())) for eyes in all_eyes_each(pictures, segmenter))
+
+    def treat(sources: Sequence[Source], advance: Advance) -> Iterable[Answered[Result]]:
+        if sources[0].group is None:
+            return read(Reader(of_pictures), sources, advance)
+        reader = Reader(lambda pictures: (), lambda source, frames: _observed(source.path, frames, segmenter))
+        return read_twice(reader, partial(_tracked, focal_length), table.parent, sources, advance)
+
+    command = FileCommand(treat, (*FILE_COLUMNS, *GAZE_COLUMNS), plan=partial(_planned, focal_length))
     settings = {"command": "gaze", "model": "eye model", "focal_length": focal_length, "segmenter": segmenter.name}
-    return run_to_table(inputs, table, settings, _EyeModelTask(segmenter, focal_length))
-
-
-class _LearntGazeTask(Task):
-    columns = (*FILE_COLUMNS, *DIRECTION_COLUMNS)
-    folders = ()
-    takes_video = True
-
-    def __init__(self, model: GazeModel, segmenter: Segmenter) -> None:
-        self._model = model
-        self._segmenter = segmenter
-
-    def _refusal(self, source: Source, eyes: Sequence[Eye]) -> InputError | None:
-        reason = next(filter(None, map(self._model.refusal, eyes)), None)
-        return InputError(f"{source.path}: {reason}") if reason else None
-
-    def _results(self, views: Sequence[tuple[Source, Sequence[Eye]]]) -> Iterator[Result]:
-        """Answer each picture, given with its eyes, from one call of the model."""
-        directions = iter(self._model([eye for _, eyes in views for eye in eyes]))
-        for source, eyes in views:
-            gazes = [_learnt_gaze(eye, number, next(directions)) for number, eye in enumerate(eyes)]
-            yield _result(source, gazes, DIRECTION_COLUMNS)
-
-    def treat_pictures(self, pictures: Sequence[Picture]) -> Iterable[Result | InputError]:
-        views = list(
-            zip((picture.source for picture in pictures), all_eyes_each(pictures, self._segmenter), strict=True)
-        )
-        refusals = [self._refusal(*view) for view in views]
-        results = self._results([view for view, refusal in zip(views, refusals, strict=True) if not refusal])
-        return [refusal or next(results) for refusal in refusals]
-
-    def treat_frames(self, source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
-        for run in chunks(eyes_of_frames(frames, self._segmenter), self.batch):
-            views = [(source, eyes) for _, eyes in run]
-            if refusal := self._refusal(*views[0]):
-                raise refusal
-            yield from self._results(views)
+    return run_to_table(inputs, table, settings, command)
 
 
 def write_learnt_gaze(inputs: Sequence[Path], table: Path, model: GazeModel, segmenter: Segmenter) -> int:
     """Write the direction that a trained model gives each eye, and return how many files failed."""
+
+    def refusal_of(source: Source, eyes: Sequence[Eye]) -> InputError | None:
+        reason = next(filter(None, map(model.refusal, eyes)), None)
+        return InputError(f"{source.path}: {reason}") if reason else None
+
+    def results(views: Sequence[Sequence[Eye]]) -> Iterator[Result]:
+        """Answer each picture, given as its eyes, from one call of the model."""
+        directions = iter(model([eye for eyes in views for eye in eyes]))
+        for eyes in views:
+            yield _result([_learnt_gaze(eye, number, next(directions)) for number, eye in enumerate(eyes)])
+
+    def of_pictures(pictures: Sequence[Picture]) -> Iterable[Result | InputError]:
+        views = list(all_eyes_each(pictures, segmenter))
+        refusals = [refusal_of(picture.source, eyes) for picture, eyes in zip(pictures, views, strict=True)]
+        answers = results([eyes for eyes, refusal in zip(views, refusals, strict=True) if not refusal])
+        return [refusal or next(answers) for refusal in refusals]
+
+    def of_video(source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
+        for views in chunks((eyes for _, eyes in eyes_of_frames(frames, segmenter)), USUAL_BATCH):
+            if refusal := refusal_of(source, views[0]):
+                raise refusal
+            yield from results(views)
+
+    command = FileCommand(partial(read, Reader(of_pictures, of_video)), (*FILE_COLUMNS, *DIRECTION_COLUMNS))
     settings = {"command": "gaze", "model": model.notes["digest"], "segmenter": segmenter.name}
-    return run_to_table(inputs, table, settings, _LearntGazeTask(model, segmenter))
+    return run_to_table(inputs, table, settings, command)

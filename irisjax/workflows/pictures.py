@@ -8,7 +8,7 @@ import numpy as np
 
 from irisjax.data.media import Frame, Video
 from irisjax.eye import Eye
-from irisjax.runs.task import Picture
+from irisjax.runs.reading import Picture
 from irisjax.segmentation.masks import from_mask
 from irisjax.segmentation.segmenter import Segmenter
 

@@ -3,9 +3,10 @@
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from irisjax.data.listing import scan
 from irisjax.errors import InputError
 from irisjax.parallel.cores import chunks, thread_map
 from irisjax.recognition.matchers import Matcher, Templates, problems
-from irisjax.runs.file_loop import check_table, run_to_table
+from irisjax.runs.file_loop import FileCommand, Result, check_table, name_in_table, run_to_table
+from irisjax.runs.inputs import any_picture
 from irisjax.runs.progress import tracked
-from irisjax.runs.task import Picture, Result, Task
+from irisjax.runs.reading import Picture, Reader, read
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.weights.matchers import load_matcher
 from irisjax.weights.published import recorded_backbone
@@ -117,33 +119,32 @@ def enrol(folder: Path, out: Path, matcher_name: str, backbone: str | None, segm
     return failures
 
 
-class _IdentifyTask(Task):
-    columns = ("probe", "identity", "score", "decision", "rotation")
-    folders = ()
+class Identification(NamedTuple):
+    """A row of `identify`'s table."""
 
-    def __init__(self, gallery: Gallery, matcher: Matcher, segmenter: Segmenter, threshold: float) -> None:
-        self._gallery = gallery
-        self._matcher = matcher
-        self._segmenter = segmenter
-        self._threshold = threshold
+    probe: str
+    identity: str | None = None
+    score: float | None = None
+    decision: str = "unusable"
+    rotation: float | None = None
 
-    def _row(self, scores: np.ndarray, turns: np.ndarray) -> dict[str, Any]:
-        """Return one probe's row, from its score and turn against each of the gallery's templates."""
+
+def _identified(
+    gallery: Gallery, matcher: Matcher, segmenter: Segmenter, threshold: float, pictures: Sequence[Picture]
+) -> Iterator[Result]:
+    probes = matcher.encode(segmenter([picture.image for picture in pictures]))
+    all_scores, all_turns = matcher.compare(probes, gallery.templates)
+    for picture, scores, turns in zip(pictures, all_scores, all_turns, strict=True):
+        row = Identification(name_in_table(picture.source))
         best = scores.argmax()
-        if not np.isfinite(scores[best]):
-            return {"decision": "unusable"}
-        return {
-            "identity": str(self._gallery.identities[best]),
-            "score": round(scores[best].item(), 4),
-            "decision": "match" if scores[best] >= self._threshold else "no match",
-            "rotation": round(turns[best].item(), 1) if np.isfinite(turns[best]) else None,
-        }
-
-    def treat_pictures(self, pictures: Sequence[Picture]) -> Iterable[Result]:
-        probes = self._matcher.encode(self._segmenter([picture.image for picture in pictures]))
-        all_scores, all_turns = self._matcher.compare(probes, self._gallery.templates)
-        for picture, scores, turns in zip(pictures, all_scores, all_turns, strict=True):
-            yield Result([{"probe": picture.source.name, **self._row(scores, turns)}])
+        if np.isfinite(scores[best]):
+            row = row._replace(
+                identity=str(gallery.identities[best]),
+                score=round(scores[best].item(), 4),
+                decision="match" if scores[best] >= threshold else "no match",
+                rotation=round(turns[best].item(), 1) if np.isfinite(turns[best]) else None,
+            )
+        yield Result([row._asdict()])
 
 
 def identify(
@@ -168,4 +169,6 @@ def identify(
         "segmenter": segmenter.name,
         "gallery": hashlib.sha256(gallery.templates.codes.tobytes() + gallery.identities.tobytes()).hexdigest()[:16],
     }
-    return failures + run_to_table([probes], table, settings, _IdentifyTask(gallery, matcher, segmenter, threshold))
+    reader = Reader(partial(_identified, gallery, matcher, segmenter, threshold))
+    command = FileCommand(partial(read, reader), Identification._fields, wants=any_picture)
+    return failures + run_to_table([probes], table, settings, command)

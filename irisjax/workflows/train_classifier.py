@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from irisjax.data.datasets import open_dataset, split_by_image
+from irisjax.data.run_file import recorded_settings
 from irisjax.recognition.classifier import PAPER_CLASSIFIER, fit_classifier
 from irisjax.recognition.features import FeatureKind
 from irisjax.runs.training import training_run
-from irisjax.runs.work import recorded_settings
 from irisjax.training.even import shared_evenly
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.matchers import load_matcher

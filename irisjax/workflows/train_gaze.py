@@ -9,6 +9,7 @@ import numpy as np
 from tyro.conf import arg
 
 from irisjax.data.datasets import Sample, limited, open_dataset, split_by_person
+from irisjax.data.run_file import recorded_settings
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
 from irisjax.gaze.fine_tuning import FINE_TUNING, FrameFeatures, fine_tuning_plan
@@ -28,7 +29,6 @@ from irisjax.models.resnet import GazeNetwork, ResNet50
 from irisjax.ops.metrics import angular_error
 from irisjax.parallel.cores import chunks, thread_map
 from irisjax.runs.training import TrainingRun, training_run
-from irisjax.runs.work import recorded_settings
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.even import shared_evenly
 from irisjax.training.heads import HeadRecipe, predict

@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import av
 import numpy as np
@@ -11,13 +10,12 @@ from PIL import Image, PngImagePlugin
 
 from irisjax.data.files import file_digest, write_csv
 from irisjax.data.names import Renaming, write_names
+from irisjax.data.shared_folder import Settings
 from irisjax.errors import InputError
 from irisjax.reports.geometry import GEOMETRY_COLUMNS, geometry_rows
-from irisjax.workflows.anonymize.folder import SETTINGS
 from irisjax.workflows.audit.containers import extras_in
 from irisjax.workflows.audit.inventory import PLAIN_SETTINGS, take_inventory
 from irisjax.workflows.audit.pairing import pair_files
-from irisjax.workflows.audit.pictures import SharedFile
 from irisjax.workflows.audit.table import read_table
 from tests.conftest import person, save, save_video
 
@@ -91,7 +89,7 @@ def test_every_entry_is_sorted_by_its_contents(tmp_path):
 
 
 def test_all_the_anonymisers_settings_are_known():
-    assert set(SETTINGS) == set(PLAIN_SETTINGS)
+    assert {"format", *Settings._fields} == set(PLAIN_SETTINGS)
 
 
 @pytest.mark.parametrize(
@@ -154,23 +152,3 @@ def test_the_owners_table_pairs_moved_originals_and_parts_of_either_side(tmp_pat
     moved = given.rename(tmp_path / "moved")
     (moved / "ann").rename(moved / "renamed")
     assert paired(moved, shared) == expected
-
-
-def test_the_numbered_names_of_release_0_2_0_pair(tmp_path):
-    for name in ("o/ann/x.png", "o/bob/y.png", "o/bob/z.png", "a/0001/000001.png", "a/0002/000002.png"):
-        save(tmp_path / name, NOISE[0])
-    (tmp_path / "a/run.json").write_text('{"format": 1, "command": "anonymize", "neutral_names": true}')
-    assert paired(tmp_path / "o", tmp_path / "a") == {"000001.png": ("x.png", "ann"), "000002.png": ("z.png", "bob")}
-
-
-@pytest.mark.parametrize(("frames", "problems"), [(5, 0), (4, 1), (8, 1)])
-def test_all_frames_are_read_and_counted(tmp_path, frames, problems):
-    file = SharedFile(save_video(tmp_path / "a.mp4", NOISE[:frames]), save_video(tmp_path / "o.mp4", NOISE[:5]), 0)
-    assert len(list(file.pairs())) == frames and len(file.problems) == problems
-
-
-def test_a_damaged_output_is_a_problem_that_names_no_file(tmp_path):
-    path = Path(tmp_path / "alice.png")
-    path.write_bytes(b"not a picture")
-    file = SharedFile(path, None, None)
-    assert list(file.pairs()) == [] and file.problems == ["not an image"]

@@ -1,6 +1,7 @@
 """The anonymiser's folder: what it holds, and what it must not."""
 
 import json
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def test_the_folder_holds_no_name_date_key_or_hidden_file(cli, tmp_path):
     assert Path("out.private").stat().st_mode & 0o077 == 0
     names = {renaming.original: renaming for renaming in read_names(Path("out"))}
     first, second = (names[f"Jane Doe/neon/Neon Sensor Module v1 ps{part}.mp4"] for part in (1, 2))
-    assert names["Jane Doe/Jane.png"].output == "0001/000001.png" and len(names) == 4
+    assert re.fullmatch(r"\d{4}/\d{6}\.png", names["Jane Doe/Jane.png"].output) and len(names) == 4
     assert first.synthetic_person == second.synthetic_person != names["Jane Doe/core/eye0.mp4"].synthetic_person
     times = np.fromfile(Path("out", second.output).with_suffix(".time"), "<i8")
     assert times.tolist() == [946_684_802_000_000_000 + 5_000_000 * frame for frame in range(8)]
@@ -81,10 +82,8 @@ def test_what_may_be_an_eye_video_and_is_skipped_is_a_failure(cli):
     save_video(Path("in/clip.mp4"), CLIP), save_video(Path("in/eye1 (1).mp4"), CLIP)
     result = cli("anonymize", "in", "-o", "out")
     assert result.code == 1 and "irisjax: in/clip.mp4" in result.err
-    assert {r.original: r.output for r in read_names(Path("out"))} == {
-        "eye0.mp4": "eye0.mp4",
-        "eye1 (1).mp4": "000001.mp4",
-    }
+    names = {renaming.original: renaming.output for renaming in read_names(Path("out"))}
+    assert len(names) == 2 and names["eye0.mp4"] == "eye0.mp4" and re.fullmatch(r"\d{6}\.mp4", names["eye1 (1).mp4"])
 
 
 def test_scene_video_is_not_treated_even_without_timestamps(cli):
@@ -108,7 +107,7 @@ def test_sizes_times_and_duration_are_kept_and_metadata_is_not(cli):
         np.testing.assert_allclose(*pupils, atol=1.5)
     assert b"Jane" in Path("in/gap.mp4").read_bytes() and b"Jane" not in Path("out/gap.mp4").read_bytes()
     assert cli("anonymize", "in/odd.mp4", "-o", "small", "--small", "--scope", "eye").code == 0
-    assert Path("small/000001.mp4").stat().st_size < Path("out/odd.mp4").stat().st_size / 2
+    assert next(Path("small").glob("*.mp4")).stat().st_size < Path("out/odd.mp4").stat().st_size / 2
 
 
 def test_damaged_video_keeps_frames_and_timestamps_paired(cli):

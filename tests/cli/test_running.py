@@ -1,6 +1,7 @@
 """Help, refusals, resuming, devices and hosts."""
 
 import errno
+import io
 import subprocess
 import sys
 import time
@@ -10,9 +11,8 @@ import numpy as np
 import pytest
 
 import irisjax
-from irisjax.cli import COMMANDS
-from irisjax.parallel.cores import core_count
-from tests.conftest import finished, hosts, person, save, spawn, table
+from irisjax.cli import COMMANDS, run
+from tests.conftest import ROOT, finished, hosts, person, save, spawn, table
 
 
 @pytest.mark.processes
@@ -63,7 +63,7 @@ def test_every_command_has_plain_help_with_an_example(cli, command):
         ("match in/a.png in/a.png --threshold nan", "--threshold must be"),
         ("identify in full/notes.txt -o out.csv", "nor a file of templates"),
         ("identify in in -o full/notes.txt", "must be a .csv file"),
-        ("train gaze -o out --data in", "no gaze labels"),
+        ("train gaze -o out --data in", "no gaze label"),
         ("frobnicate", "not a command"),
     ],
 )
@@ -111,10 +111,10 @@ def test_a_killed_run_resumes_without_redoing_anything(cli, tmp_path):
         time.sleep(0.005)
     process.kill()
     process.wait()
-    done = {file: file.stat().st_mtime_ns for file in out.glob("[!.]*.png")}
+    done = {file: file.stat().st_ino for file in out.glob("[!.]*.png")}
     assert len(done) < 100 and cli("anonymize", tmp_path / "in", "-o", out).code == 0
-    redone = sum(file.stat().st_mtime_ns != written for file, written in done.items())
-    assert redone <= core_count()  # each thread may have been between a picture and its receipt
+    redone = sum(file.stat().st_ino != written for file, written in done.items())
+    assert redone == 0
     assert len(table(out / "frames.csv")) == 100 and not list(out.rglob(".*"))
 
 
@@ -155,3 +155,24 @@ def test_stylising_is_the_same_on_four_devices_and_on_two_hosts(cli, backbone, t
         for number in range(3):
             ours, theirs = (irisjax.read_image(tmp_path / run / f"{number}.png").astype(int) for run in ("one", name))
             assert np.abs(ours - theirs).max() <= 1
+
+
+@pytest.mark.processes
+def test_an_interrupt_during_start_up_gives_one_line():
+    code = """
+import os, signal, sys
+from irisjax.cli import main
+sys.addaudithook(lambda kind, what: kind == "import" and what[0] == "jax" and os.kill(os.getpid(), signal.SIGINT))
+main(["segment", "in", "-o", "out"])
+"""
+    result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 130 and len(result.stderr.splitlines()) == 1
+
+
+def test_a_message_survives_a_console_that_lacks_its_letters(monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr(sys, "stdout", console)
+    with pytest.raises(SystemExit) as stop:
+        run(lambda: print("Zoë"), [])
+    console.seek(0)
+    assert stop.value.code == 0 and console.read() == "Zo\\xeb\n"

@@ -6,6 +6,7 @@ from PIL import Image
 
 import irisjax
 from irisjax.data.images import read_mask
+from irisjax.data.media import read_frames
 from tests.conftest import person, save
 
 GREY = person(0).image
@@ -57,10 +58,14 @@ def test_masks_in_every_form(tmp_path):
     palette.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0, 0, 0, 255])
     palette.save(tmp_path / "palette.png")
     np.save(tmp_path / "labels.npy", labels.astype(np.int64))
-    np.save(tmp_path / "iris.npy", iris)
+    (tmp_path / "binary").mkdir()
+    np.save(tmp_path / "binary/iris.npy", iris)
     for path in (save(tmp_path / "labels.png", labels), tmp_path / "palette.png", tmp_path / "labels.npy"):
         np.testing.assert_array_equal(read_mask(path, labels.shape), labels)
-    for path in (*(save(tmp_path / f"{v}.png", iris * np.uint8(v)) for v in (1, 255)), tmp_path / "iris.npy"):
+    for path in (
+        *(save(tmp_path / f"binary/{v}.png", iris * np.uint8(v)) for v in (1, 255)),
+        tmp_path / "binary/iris.npy",
+    ):
         mask = read_mask(path, labels.shape)
         assert mask.dtype == bool and (mask == iris).all()
     np.save(tmp_path / "pickled.npy", np.array([{}]), allow_pickle=True)
@@ -71,6 +76,43 @@ def test_masks_in_every_form(tmp_path):
     ):
         with pytest.raises(irisjax.InputError, match=path.name):
             read_mask(path, labels.shape)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".npy"])
+def test_a_label_map_of_skin_and_sclera_alone_is_no_iris(tmp_path, suffix):
+    labels = person(0).labels
+    write = np.save if suffix == ".npy" else save
+    write(tmp_path / f"open{suffix}", labels)
+    write(tmp_path / f"half shut{suffix}", (labels == 1).astype(np.uint8))
+    read = read_mask(tmp_path / f"half shut{suffix}", labels.shape)
+    assert read.dtype == np.uint8 and (read == (labels == 1)).all()
+
+
+def test_a_mask_in_the_alpha_channel_is_read_or_refused(tmp_path):
+    iris = person(0).labels == 2
+    alpha = iris * np.uint8(255)
+    for grey in (0, 255):
+        path = save(tmp_path / "mask.png", np.dstack([np.full_like(alpha, grey)] * 3 + [alpha]))
+        np.testing.assert_array_equal(read_mask(path, iris.shape), iris)
+    opaque = save(tmp_path / "opaque.png", np.dstack([alpha] * 3 + [np.full_like(alpha, 255)]))
+    np.testing.assert_array_equal(read_mask(opaque, iris.shape), iris)
+    both = save(tmp_path / "both.png", np.dstack([np.roll(alpha, 9)] * 3 + [alpha]))
+    with pytest.raises(irisjax.InputError, match="transparency"):
+        read_mask(both, iris.shape)
+
+
+def test_a_gif_that_is_cut_anywhere_gives_frames_or_one_line(tmp_path):
+    pages = [Image.fromarray(np.full((16, 16), grey, np.uint8)) for grey in (10, 200, 90)]
+    pages[0].save(tmp_path / "whole.gif", save_all=True, append_images=pages[1:])
+    whole = (tmp_path / "whole.gif").read_bytes()
+    refusals = 0
+    for length in range(len(whole)):
+        (tmp_path / "cut.gif").write_bytes(whole[:length])
+        try:
+            assert all(frame.image.shape == (16, 16) for frame in read_frames(tmp_path / "cut.gif"))
+        except irisjax.InputError as error:
+            refusals += "cut.gif" in str(error)
+    assert refusals > len(whole) / 2
 
 
 def test_a_stack_is_not_taken_for_its_first_page(tmp_path):

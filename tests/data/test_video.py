@@ -208,3 +208,13 @@ def test_a_bare_stream_gets_its_trackers_clock_and_counts_are_checked(tmp_path):
     np.array([50, 50.005, 50.01], ">f8").tofile(path.with_suffix(".time"))
     video, frames = read(path)
     assert frames[3].seconds is None and "4 frames but 3 timestamps" in video.failures[0]
+
+
+def test_frames_that_follow_each_other_within_a_tick_keep_their_duration(tmp_path):
+    with av.open(str(tmp_path / "fast.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 2000, width=16, height=16, pix_fmt="gray")
+        for _ in range(120):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((16, 16), np.uint8), "gray")))
+        container.mux(stream.encode(None))
+    seconds = [stamp.seconds for _, stamp in irisjax.read_video(tmp_path / "fast.mkv")]
+    assert seconds == pytest.approx(np.arange(120) / 2000, abs=0.51e-3)  # half of a tick

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -90,3 +91,36 @@ def test_long_work_goes_to_other_processes(monkeypatch):
     monkeypatch.setattr(cores, "WORKERS_PAY_AFTER_SECONDS", 0)
     numbers, processes = zip(*cores.process_map(lambda number: (number, os.getpid()), range(20)), strict=True)
     assert numbers == tuple(range(20)) and os.getpid() not in processes
+
+
+@pytest.mark.processes
+def test_the_work_of_a_killed_worker_is_done_again(monkeypatch, logged):
+    monkeypatch.setattr(cores, "core_count", lambda: 2)
+    monkeypatch.setattr(cores, "WORKERS_PAY_AFTER_SECONDS", 0)
+    parent = os.getpid()
+
+    def dying(number):
+        if number == 5 and os.getpid() != parent:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number
+
+    assert list(cores.process_map(dying, range(20))) == list(range(20))
+    assert len(logged.messages) == 1 and "was killed" in logged.text
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_no_worker_outlives_its_parent(ending):
+    code = """
+import itertools, os
+from irisjax.parallel import cores
+cores.core_count, cores.WORKERS_PAY_AFTER_SECONDS = lambda: 2, 0
+for number in cores.process_map(abs, itertools.count()):
+    if number == 100:
+        print("working", flush=True)
+"""
+    parent = subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert parent.stdout.readline() == b"working\n"
+    parent.send_signal(ending)
+    parent.communicate(timeout=20)  # the pipes close only once every worker has ended
+    assert parent.returncode == -ending

@@ -54,9 +54,10 @@ def test_a_second_run_is_refused_and_touches_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("recorded", "message"),
     [
+        ({"format": 3, "command": "test", "size": 2}, r"other settings \(size\)"),
         ({"format": 2, "command": "test", "size": 2}, r"other settings \(size\)"),
         ({"format": 1, "command": "other"}, r"other settings \(command\)"),
-        ({"format": 3, **SETTINGS}, "upgrade irisjax"),
+        ({"format": 4, **SETTINGS}, "upgrade irisjax"),
         (["a list"], "no irisjax run wrote"),
     ],
 )

@@ -7,13 +7,8 @@ import zlib
 import msgpack
 import numpy as np
 
-from irisjax.data.names import private_folder
-from irisjax.runs.file_loop import FileRun, find_files
-from irisjax.runs.task import Result, Task
-from irisjax.runs.work import work_folder
-from irisjax.workflows.anonymize.selection import FileKind, Selection
-from irisjax.workflows.anonymize.side_files import write_side_files
 from tests.conftest import jpeg, save_video
+from tests.copying import copy_study
 
 FIXED_DAY = 946_684_800
 START = 1_728_546_105.25
@@ -25,35 +20,18 @@ REAL_EYE = 61.8125  # stands wherever the real eye's geometry does
 PUPIL = {"topic": "pupil.0", "timestamp": START, "id": 0, "diameter": REAL_EYE, "sphere": {"radius": REAL_EYE}}
 TARGET = {"timestamp": START + 0.034, "screen_pos": [20.0, 10.0], "norm_pos": [0.25, 0.75]}
 SCENE_CAMERA = {"camera_matrix": np.diag([70.0, 71, 1]).tolist(), "dist_coefs": [[0.1]] * 4, "cam_type": "fisheye"}
-FIXATION = [("event_type", "<i4"), ("start_timestamp_ns", "<i8"), ("mean_gaze_x", "<f4"), ("pupil_mm", "<f4")]
-
-
-class CopyFrames(Task):
-    """Stands in for the drawing, which is slow and which the side files do not depend on."""
-
-    columns = ("file", "frame", "time")
-    takes_video = True
-
-    def __init__(self):
-        self.selection = Selection()
-
-    def wants(self, given, file):
-        return self.selection.kind_of(given, file) == FileKind.EYES
-
-    def treat_frames(self, source, frames):
-        return (Result([{}], [frame.image]) for frame in frames)
+FIXATION = [
+    ("event_type", "<i4"),
+    ("start_timestamp_ns", "<i8"),
+    ("mean_gaze_x", "<f4"),
+    ("mean_gaze_y", "<f4"),
+    ("pupil_mm", "<f4"),
+]
 
 
 def anonymize(original, out, scope="person", **keeps):
     """Write a recording's side files as the command does, and return how many failed."""
-    task = CopyFrames()
-    found = find_files([original], task, out)
-    with work_folder(out, {"scope": scope, **keeps}, [original], private=private_folder(out)) as work:
-        run = FileRun(work, found, task)
-        run.treat()
-        _, failures = write_side_files(run, task)
-        run.ledger.save(work.private)
-    return failures
+    return copy_study([original], out, scope=scope, neutral_names=False, **keeps)
 
 
 def video(path, width=32, height=32):
@@ -144,7 +122,7 @@ def times(count, step=5_000_001):
 
 
 def _companion(folder):
-    info = {"start_time": START_NS, "app_version": "2.9.18-prod", "gaze_offset": [27.5, 0], "wearer_ied": REAL_EYE}
+    info = {"start_time": START_NS, "app_version": "2.9.18-prod", "gaze_offset": [27.5, 4], "wearer_ied": REAL_EYE}
     (folder / "info.json").write_text(json.dumps(info | {"module_serial_number": "404641", "wearer_id": "f46683b4"}))
     (folder / "wearer.json").write_text('{"name": "Jane", "uuid": "f46683b4"}')
     np.arange(10, dtype="<f4").tofile(folder / "gaze ps1.raw")
@@ -165,7 +143,7 @@ def neon(folder):
     (folder / "calibration.bin").write_bytes(calibration + struct.pack("<I", zlib.crc32(calibration)))
     np.full(14 * 5, REAL_EYE, "<f4").tofile(folder / "eye_state ps1.raw")
     times(5).tofile(folder / "eye_state ps1.time")
-    np.array([(1, START_NS + 9, 100, REAL_EYE)], FIXATION).tofile(folder / "fixations ps1.raw")
+    np.array([(1, START_NS + 9, 100, 50, REAL_EYE)], FIXATION).tofile(folder / "fixations ps1.raw")
     (folder / "fixations.dtype").write_text(str(FIXATION))
     times(1).tofile(folder / "fixations ps1.time")
     # A protocol buffer with a time, an acceleration along y, and a turn about x.

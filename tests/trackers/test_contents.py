@@ -90,7 +90,7 @@ def test_neon_is_moved_to_the_nanosecond(made):
 def test_neon_fixations_lose_unknown_fields_and_do_not_tell_the_gaze_offset(made):
     out = made("neon").out
     stored = np.dtype(ast.literal_eval((out / "fixations.dtype").read_text()))
-    assert np.fromfile(out / "fixations ps1.raw", stored).tolist() == [(1, FIXED_DAY * 10**9 + 9, 127.5)]
+    assert np.fromfile(out / "fixations ps1.raw", stored).tolist() == [(1, FIXED_DAY * 10**9 + 9, 127.5, 46)]
     assert json.loads((out / "info.json").read_text())["gaze_offset"] == [0, 0]
 
 
@@ -176,7 +176,7 @@ def test_neon_gets_a_scene_even_if_none_was_recorded(tmp_path):
 def test_a_shift_keeps_intervals_exactly_and_strays_do_not_give_it_away(start, elapsed):
     scrubbing = Scrubbing(FIXED_DAY * 10**9 - start)
     moved = scrubbing.moved(np.array([start + elapsed, 0, 5, start + 10**16]))
-    assert moved.tolist() == [FIXED_DAY * 10**9 + elapsed, 0, 5, 0]
+    assert moved.tolist() == [FIXED_DAY * 10**9 + elapsed, 0, 0, 0]
     assert Scrubbing().moved(moved).tolist() == moved.tolist()
     seconds = np.array([start + elapsed, 0, 5, start + 10**16]) / 1e9
     assert [scrubbing.moved_seconds(value) for value in seconds] == scrubbing.moved(seconds).tolist()

@@ -17,7 +17,7 @@ from tests.trackers.folders import LAYOUTS, read_pldata, write_pldata
 
 def doubted(folder, **keeps):
     """Return the names of the files, other than eye videos and settings, that are not harmless."""
-    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != "run.json"]
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("run.json", "frames.csv")]
     paths = [path for path in paths if not (path.suffix == ".mp4" and tracker_of_eye_video(path))]
     assert len(paths) >= 4
     return {path.name for path in paths if not harmless(path, **keeps)}

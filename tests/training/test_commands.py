@@ -12,9 +12,8 @@ import pytest
 from safetensors.numpy import save_file
 
 import irisjax
-from irisjax.data.datasets import split_by_image
 from irisjax.models.style_network import StyleNetwork
-from irisjax.runs.training_format_1 import data_is_unchanged
+from irisjax.runs.migrations import _has_changed_since
 from irisjax.transfer.practice import practice_crop
 from irisjax.weights import store
 from tests.conftest import finished, hosts, person, save, spawn
@@ -85,7 +84,7 @@ def test_corrected_labels_train_again_and_unchanged_ones_do_not(cli, data, no_fi
     (data / "gaze.csv").write_text((data / "gaze.csv").read_text().replace(",2\n", ",1\n"))
     corrected = cli(*GAZE)
     assert corrected.code == 0
-    assert "earlier model is kept in run/earlier-1" in corrected.err
+    assert "earlier results are kept in run/earlier-1" in corrected.err
     assert not np.allclose(weights("run"), first_weights)
     np.testing.assert_array_equal(weights("run/earlier-1"), first_weights)
     assert "other settings (seed)" in cli(*GAZE, "--seed", 1).err
@@ -99,13 +98,16 @@ def test_a_corrected_mask_gives_new_features(cli, data, no_figure):
     assert not np.allclose(weights("run"), weights("run/earlier-1"))
 
 
-def test_a_damaged_checkpoint_trains_again_to_the_same_model(cli, data, no_figure):
+def test_a_checkpoint_that_cannot_be_read_is_named_and_kept(cli, data, no_figure):
     first = cli(*GAZE)
     files = [file for file in Path("run/.work/checkpoints").rglob("*") if file.is_file()]
-    max(files, key=lambda file: file.stat().st_size).write_bytes(b"cut")
-    second = cli(*GAZE)
-    assert "damaged" in second.err
-    assert second.out == first.out
+    largest = max(files, key=lambda file: file.stat().st_size)
+    whole = largest.read_bytes()
+    largest.write_bytes(b"cut")
+    refused = cli(*GAZE)
+    assert refused.code == 2 and "run/.work/checkpoints" in refused.err and all(map(Path.exists, files))
+    largest.write_bytes(whole)
+    assert cli(*GAZE).out == first.out
     assert not Path("run/earlier-1").exists()
 
 
@@ -145,8 +147,7 @@ def test_a_run_of_0_2_0_goes_on_from_its_checkpoint(cli, old_runs):
 @pytest.mark.parametrize("change", ["rewritten", "moved into place", "removed"])
 def test_data_newer_than_a_run_of_0_2_0_is_noticed(old_runs, data, change):
     def is_unchanged():
-        train, test = split_by_image(irisjax.open_dataset(data))
-        return data_is_unchanged(Path("finished"), [train + test], [data])
+        return not _has_changed_since([data], Path("finished/run.json"))
 
     assert is_unchanged()
     time.sleep(0.02)  # the file system's clock is coarse
@@ -167,7 +168,7 @@ def test_a_model_of_0_2_0_is_kept_aside_for_newer_data(cli, old_runs, data):
         save(image, irisjax.read_image(image) // 2)
     result = cli(*old_runs, "finished")
     assert result.code == 0
-    assert "earlier model is kept" in result.err
+    assert "earlier results are kept" in result.err
     np.testing.assert_array_equal(weights("finished/earlier-1"), old_weights)
     assert not np.allclose(weights("finished"), old_weights, atol=1e-4)
 

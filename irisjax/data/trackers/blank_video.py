@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from irisjax.data.timeline import made_increasing, typical_step
+from irisjax.data.timeline import LONGEST_STEP_TICKS, made_increasing, typical_step
 from irisjax.data.trackers.tracker import Size
 
 GREY = 128  # in all three planes
@@ -47,8 +47,8 @@ def _encoded_group(stream: Any) -> list[bytes]:
 def write_blank_video(file: BinaryIO, size: Size, seconds: np.ndarray) -> None:
     """Write an mp4 with one grey frame for each of the times `[N]`, which count from the first."""
     ticks, _ = made_increasing(np.rint(seconds / float(TIME_BASE)).astype(np.int64))
-    ticks -= ticks[0]
-    durations = np.append(np.diff(ticks), typical_step(ticks))
+    durations = np.minimum(np.append(np.diff(ticks), typical_step(ticks)), LONGEST_STEP_TICKS)
+    ticks = np.cumsum(durations) - durations
     with av.open(file, "w", format="mp4", options={"fflags": "+bitexact"}) as container:
         stream: Any = container.add_stream("libx264", GROUP_FRAMES, ENCODER_OPTIONS)
         stream.codec_context.width = size.width + size.width % 2

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from irisjax.data.trackers.clock import COMPANION_CLOCK
+from irisjax.data.trackers.clock import COMPANION_CLOCK, ON_ANOTHER_CLOCK
 from irisjax.data.trackers.fields import WRONG_VALUE, Labels
 from irisjax.data.trackers.tracker import Draft, SideFile
 from irisjax.errors import InputError
@@ -118,6 +118,8 @@ def _rewrite_events(original: Path, draft: Draft) -> None:
     names = original.read_text("utf-8", errors="replace").splitlines()
     if len(names) != len(times):
         draft.failures.append(f"{original}: has {len(names)} events but {len(times)} timestamps; the pairs are kept")
+    if (draft.scrubbing.moved(times)[times != 0] == 0).any():
+        draft.note_failure(ON_ANOTHER_CLOCK)
     label = Labels(draft.scrubbing.keep_text)
     kept = [name if name in APPS_EVENTS else label(name) for name in names[: len(times)]]
     draft.write(original.name, "".join(f"{name}\n" for name in kept).encode())

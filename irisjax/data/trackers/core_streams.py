@@ -12,7 +12,7 @@ import msgpack
 import numpy as np
 
 from irisjax.data.trackers import pldata
-from irisjax.data.trackers.clock import CORE_CLOCK, Scrubbing, tells_no_date
+from irisjax.data.trackers.clock import CORE_CLOCK, ON_ANOTHER_CLOCK, Scrubbing, tells_no_date
 from irisjax.data.trackers.fields import Fields, Labels, allowed, emptied, list_of, numbers, record_of, text_like
 from irisjax.data.trackers.pldata import Entry
 from irisjax.data.trackers.tracker import Draft
@@ -93,7 +93,7 @@ def write_annotations(name: str, entries: Iterable[Entry], draft: Draft) -> None
     scrubbing = draft.scrubbing
     fields: Fields = {
         "topic": lambda topic: "annotation",
-        "timestamp": scrubbing.moved_seconds,
+        "timestamp": lambda seconds: scrubbing.placed_seconds(float(seconds)),
         "duration": float,
         "label": Labels(scrubbing.keep_text),
         "added_in_capture": bool,
@@ -103,6 +103,8 @@ def write_annotations(name: str, entries: Iterable[Entry], draft: Draft) -> None
     def annotations() -> Iterator[Entry]:
         for entry in entries:
             kept = {"topic": "annotation"} | allowed(entry, fields)
+            if kept.get("timestamp") == 0 and entry["timestamp"] != 0:
+                draft.note_failure(ON_ANOTHER_CLOCK)
             if scrubbing.keep_text:
                 added = [key for key in entry if isinstance(key, str) and key not in fields]
                 kept |= {key: entry[key] for key in added if _is_typed_value(entry[key], scrubbing)}

@@ -70,6 +70,14 @@ def capture_start(folder: Path) -> int | None:
     return None
 
 
+def wall_clock_start(folder: Path) -> float | None:
+    """Return the Unix time at which a recording of Pupil Capture began, whatever its own clock showed."""
+    for name, field in (("info.player.json", "start_time_system_s"), ("info.csv", "Start Time (System)")):
+        if found := allowed(stated(folder / name), {field: _finite}):
+            return float(found[field])
+    return None
+
+
 def _rewrite_companion_info(original: Path, draft: Draft) -> None:
     fields = {
         "start_time": lambda start: int(draft.scrubbing.moved(np.array(_int64(start)))),

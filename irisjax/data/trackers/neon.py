@@ -76,7 +76,8 @@ def _rewrite_fixations(original: Path, draft: Draft) -> None:
     fields = {"app_version": version, "gaze_offset": numbers(2)}
     info = allowed(descriptions.stated(original.with_name("info.json")), fields)
     if info.keys() == fields.keys() and tuple(map(int, info["app_version"].split("."))) < MEAN_INCLUDES_OFFSET_SINCE:
-        for name, offset in zip(("mean_gaze_x", "mean_gaze_y"), info["gaze_offset"], strict=True):
+        right, up = info["gaze_offset"]
+        for name, offset in (("mean_gaze_x", right), ("mean_gaze_y", -up)):
             if offset and name in (records.dtype.names or ()):
                 records[name] += offset
     companion.write_records(original, records, companion.read_times(original, draft), draft)

@@ -61,11 +61,13 @@ class Draft:
     used: set[Path] = field(default_factory=set)
     failures: list[str] = field(default_factory=list)
     _description: str = ""
+    _original: Path = Path()
 
     @contextmanager
     def step(self, original: Path, description: str) -> Iterator[None]:
         """Write what is made from one original, under this description. If that fails, note one line and go on."""
         self._description = description
+        self._original = original
         self.used.add(original)
         try:
             yield
@@ -75,6 +77,11 @@ class Draft:
             if error.filename is None or Path(error.filename).is_relative_to(self.folder):
                 raise  # the output's disk is at fault
             self.failures.append(f"{error.filename}: cannot be read ({error.strerror})")
+
+    def note_failure(self, cause: str) -> None:
+        """Note what is lost of the present step's original, unless that is noted already."""
+        if f"{self._original}: {cause}" not in self.failures:
+            self.failures.append(f"{self._original}: {cause}")
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:

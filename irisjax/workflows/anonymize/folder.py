@@ -1,133 +1,132 @@
 """Making the folder that is handed over. Whatever is for the owner alone goes to `DIR.private` beside it."""
 
-import secrets
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from irisjax.anonymizer.seeds import identity_seed
-from irisjax.anonymizer.table import Scope
-from irisjax.data.encoding import LOSSLESS
-from irisjax.data.files import write_text
-from irisjax.data.names import Renaming, private_folder, read_names, write_names
+from irisjax.data.files import digest_of
+from irisjax.data.listing import scan
+from irisjax.data.names import (
+    KEY_FILE,
+    NUMBERING_FILE,
+    Numbering,
+    Renaming,
+    private_folder,
+    read_names,
+    read_numbering,
+    write_names,
+    write_numbering,
+)
+from irisjax.data.run_file import SETTINGS_FILE
+from irisjax.data.shared_folder import TABLE, Settings
 from irisjax.errors import InputError
 from irisjax.runs import hosts
-from irisjax.runs.file_loop import FileRun, find_files
-from irisjax.runs.work import WorkFolder, recorded_settings, work_folder
+from irisjax.runs.file_loop import mirror, open_manifest, write_table
+from irisjax.runs.inputs import Found, Source, find_files
+from irisjax.runs.manifest import Manifest
+from irisjax.runs.naming import output_names
+from irisjax.runs.work import work_folder
 from irisjax.segmentation.segmenter import Segmenter
-from irisjax.workflows.anonymize import summary
-from irisjax.workflows.anonymize.people import assign_people
+from irisjax.workflows.anonymize import labels, people, summary
+from irisjax.workflows.anonymize.people import Member
+from irisjax.workflows.anonymize.redrawing import COLUMNS, redrawing
+from irisjax.workflows.anonymize.sealing import finish_turning, seal
+from irisjax.workflows.anonymize.secret import folder_secret
 from irisjax.workflows.anonymize.selection import Selection
-from irisjax.workflows.anonymize.side_files import write_side_files
-from irisjax.workflows.anonymize.task import AnonymizeTask
-
-TABLE = "frames.csv"
-DEFAULT_SCOPE: Scope = "person"
-SMALL_QUALITY = 14  # x264's constant rate factor
-KEY_CHECK_VALUES = 2**16  # enough to notice another key, and too few to give it away
-# All that `run.json` holds. The audit accepts nothing else there.
-SETTINGS = (
-    "format",
-    "command",
-    "scope",
-    "segmenter",
-    "quality",
-    "per_participant",
-    "folders_are_sittings",
-    "neutral_names",
-    "keep_dates",
-    "keep_text",
-    "keep_head_motion",
-    "key",
-)
+from irisjax.workflows.anonymize.side_files import recordings_among, write_side_files
 
 
-class Options(NamedTuple):
-    """What `irisjax anonymize` lets the user choose. None means the default, or what the folder was begun with."""
+class Study(NamedTuple):
+    """A command's files with their outputs' names, in the order of those, which tells nothing of the originals'."""
 
-    scope: Scope | None = None
-    key: str | None = None
-    per_participant: bool = False
-    folders_are_sittings: bool = False
-    neutral_names: bool | None = None
-    keep_dates: bool = False
-    keep_text: bool = False
-    keep_head_motion: bool = False
-    small: bool = False
+    members: list[Member]
+    seeds: dict[str, int]  # of each output's synthetic person
+    numbering: Numbering
 
 
-def _settings(out: Path, options: Options, segmenter: Segmenter) -> dict[str, Any]:
-    recorded = recorded_settings(out)
-    neutral_names = recorded.get("neutral_names", True) if options.neutral_names is None else options.neutral_names
-    key_check = None if options.key is None else f"check {identity_seed(options.key, chr(0)) % KEY_CHECK_VALUES}"
-    return {
-        "command": "anonymize",
-        "scope": options.scope or recorded.get("scope", DEFAULT_SCOPE),
-        "segmenter": segmenter.name,
-        "quality": SMALL_QUALITY if options.small else LOSSLESS,
-        "per_participant": options.per_participant,
-        "folders_are_sittings": options.folders_are_sittings,
-        "neutral_names": neutral_names,
-        "keep_dates": options.keep_dates,
-        "keep_text": options.keep_text,
-        "keep_head_motion": options.keep_head_motion,
-        "key": key_check,
-    }
+def _outputs(
+    members: Sequence[Member], numbering: Numbering, secret: int, settings: Settings, own_folders: bool
+) -> list[str]:
+    if not settings.neutral_names:
+        return output_names([member.source for member in members], [SETTINGS_FILE, TABLE], own_folders)
+    numbers = labels.label_numbers((label for path in labels.labels_of(members) for label in path), secret)
+    return labels.neutral_names(members, numbering.participants, {label: str(n) for label, n in numbers.items()})
 
 
-def _own_key(work: WorkFolder) -> str:
-    """Return the random key of a run that was given none. It is kept, so that a sitting's parts stay one person."""
-    path = work.private / "key"
-
-    def make() -> None:
-        if not path.exists():
-            write_text(path, secrets.token_hex(32))
-
-    work.on_leader(make)
-    return path.read_text()
-
-
-def _write_names(run: FileRun, task: AnonymizeTask) -> None:
-    kept = {run.ledger.outputs[key] for key in run.kept}
-    renamings = [renaming for renaming in read_names(run.work.out) or () if renaming.output in kept]
-    for source in run.sources:
-        if receipt := run.receipts.get(source.output):
-            person = task.people[source.output]
-            original = source.path.relative_to(source.given.path if source.given.is_folder else source.path.parent)
-            renaming = Renaming(
-                output=source.output,
-                input=str(source.given.absolute),
-                original=original.as_posix(),
-                participant=person.participant,
-                sitting=person.sitting,
-                synthetic_person=person.seed_name,
-                digest=receipt.digest,
-            )
-            renamings.append(renaming)
-    write_names(run.work.out, sorted(renamings))
+def _plan(
+    manifest: Manifest, sources: Sequence[Source], selection: Selection, settings: Settings, key: str | None
+) -> Study:
+    """Name the outputs, and store the numbering before any of them can appear."""
+    finish_turning(manifest.out)
+    secret = folder_secret(manifest, key)
+    earlier = read_numbering(manifest.private)
+    apart = people.inputs_are_participants(sources, earlier)
+    own_folders = people.needs_own_folder(sources)
+    members = people.members_of(sources, apart or own_folders, selection, settings)
+    table = read_names(manifest.out) or []
+    numbering = people.numbered(members, earlier._replace(inputs_are_participants=apart), table, secret)
+    write_numbering(manifest.private, numbering)
+    named, seeds = [], {}
+    for member, output in zip(members, _outputs(members, numbering, secret, settings, own_folders), strict=True):
+        seeds[output] = people.seed_of(member, numbering.participants[member.participant], settings.per_participant)
+        recording = selection.recording_with_eye_video(member.source.path)
+        camera = recording and [recording.scrubbing(settings.keep_dates), recording.focal_length(member.source.path)]
+        group = None if member.is_lone_picture else str(member.sitting)
+        source = member.source._replace(output=output, group=group, depends_on=digest_of([seeds[output], camera]))
+        named.append(member._replace(source=source))
+    study = Study(sorted(named, key=lambda member: member.source.output), seeds, numbering)
+    _write_names(manifest, study, settings)
+    return study
 
 
-def anonymize_files(inputs: Sequence[Path], out: Path, segmenter: Segmenter, options: Options) -> int:
-    """Write the redrawn files, the recordings' side files and `frames.csv`. Return how many files failed."""
-    if options.per_participant and options.key is None:
-        raise InputError("--per-participant needs --key")
-    settings = _settings(out, options, segmenter)
-    selection = Selection()
-    task = AnonymizeTask(segmenter, selection, settings["scope"], settings["quality"], options.keep_dates)
-    found = find_files(inputs, task, out)
-    with work_folder(out, settings, inputs, private=private_folder(out)) as work:
-        key = options.key or _own_key(work)
-        secret = identity_seed(key, "\0names").to_bytes(32) if settings["neutral_names"] else None
-        run = FileRun(work, found, task, secret)
-        task.key = key
-        task.people = assign_people(run, selection, options.per_participant, options.folders_are_sittings)
-        work.on_leader(lambda: run.ledger.save(work.private))
-        failures = run.treat()
-        run.write_table(out / TABLE)
-        if hosts.is_leader():
-            used, failed_side_files = write_side_files(run, task)
-            run.ledger.save(work.private)
-            _write_names(run, task)
-            failures += failed_side_files + summary.log_left_behind(found.inputs, selection, used)
-            summary.log_results(run, task, settings)
+def _write_names(manifest: Manifest, study: Study, settings: Settings, finished_only: bool = False) -> None:
+    """Write the owner's table. While a run is under way, it also lists the outputs that are still to come."""
+    renamings = []
+    for source, _, participant, sitting, _ in study.members:
+        if source.output in manifest.entries or not finished_only:
+            sitting_name = str(sitting) if sitting.parts else participant
+            person = participant if settings.per_participant else sitting_name
+            original = str(source.given.absolute), str(source.relative)
+            renamings.append(Renaming(source.output, *original, participant, sitting_name, person, source.digest))
+    write_names(manifest.out, renamings)
+
+
+def _withdraw_added_files(manifest: Manifest, numbering: Numbering) -> None:
+    """Move out what the owner had put into the folders of participants who have left."""
+    for folder in (manifest.out / labels.folder_of(number) for number in numbering.withdrawn):
+        added = [path.relative_to(manifest.out).as_posix() for path in scan(folder, hidden=True).files]
+        manifest.move_out(added, "its participant is no longer among the inputs")
+
+
+def _finish(manifest: Manifest, study: Study, found: Found, selection: Selection, settings: Settings) -> int:
+    """Write all that goes with the redrawn files, tell the user what was done, and return how many files failed."""
+    sources = [member.source for member in study.members]
+    if settings.neutral_names:
+        _withdraw_added_files(manifest, study.numbering)
+    read, failures = write_side_files(manifest, recordings_among(sources, selection), settings)
+    manifest.write(TABLE, partial(write_table, manifest, COLUMNS))
+    _write_names(manifest, study, settings, finished_only=True)
+    seal(manifest.out)
+    failures += summary.log_left_behind(found.inputs, selection, read)
+    summary.log_results(manifest, study.members, settings)
     return failures
+
+
+def anonymize_files(
+    inputs: Sequence[Path], out: Path, segmenter: Segmenter, settings: Settings, key: str | None = None
+) -> int:
+    """Write the redrawn files, the recordings' side files and `frames.csv`. Return how many files failed."""
+    if settings.per_participant and key is None:
+        raise InputError("`per_participant` needs `key`")
+    selection = Selection()
+    found = find_files(inputs, selection.wants)
+    with work_folder(out, settings._asdict(), inputs, private_folder(out), lasting=[NUMBERING_FILE, KEY_FILE]) as work:
+        manifest, sources = open_manifest(work, found, out)
+        study = hosts.on_leader(lambda: _plan(manifest, sources, selection, settings, key))
+        sources = [member.source for member in study.members]
+        command = redrawing(segmenter, study.seeds, selection, settings, work.private)
+        failures = mirror(manifest, sources, command, also=recordings_among(sources, selection))
+        return (
+            len(found.errors) + failures + hosts.on_leader(lambda: _finish(manifest, study, found, selection, settings))
+        )

@@ -12,6 +12,7 @@ from irisjax.data.recording_folder import Recording, is_scene_video, recording_i
 from irisjax.data.trackers import TRACKERS
 from irisjax.data.trackers.others import OtherLayout, other_layout
 from irisjax.data.trackers.tracker import files_in
+from irisjax.errors import InputError
 from irisjax.runs.inputs import Input
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,13 @@ class Selection:
         """Return the recording of which this file is an eye video, or None."""
         recording = self._recording_in(path.parent) if path.suffix.lower() in VIDEO_SUFFIXES else None
         return recording if recording and path in recording.eye_videos else None
+
+    def wants(self, given: Input, file: Path) -> bool:
+        """Return whether a file below an input is to be redrawn."""
+        kind = self.kind_of(given, file)
+        if kind == FileKind.SCENE and not given.is_folder:
+            raise InputError(f"{given.path}: has the name of a tracker's scene video, which is never treated")
+        return kind == FileKind.EYES
 
     def kind_of(self, given: Input, file: Path) -> FileKind:
         """Return what a file below an input is."""

@@ -4,12 +4,14 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from irisjax.runs.file_loop import FileRun
+from irisjax.data.listing import scan
+from irisjax.data.run_file import SETTINGS_FILE
+from irisjax.data.shared_folder import TABLE, Settings
 from irisjax.runs.inputs import Input
+from irisjax.runs.manifest import Manifest
+from irisjax.workflows.anonymize.people import Member
 from irisjax.workflows.anonymize.selection import FileKind, Selection
-from irisjax.workflows.anonymize.task import AnonymizeTask
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +24,11 @@ SKIPPED = {
     "if it shows an eye, move it out of the recording",
     FileKind.UNKNOWN_FORMAT: "is in a format that irisjax does not read, and was not treated; convert it",
 }
-SCOPE_WARNINGS = {
-    "eye": "The eyes' true outlines were kept, and can link these files to each other and to their originals.",
-    "iris": "Only irises were replaced: each person stays recognisable from the skin, lids and lashes.",
-}
+
+
+def _some_of(paths: Sequence[Path]) -> str:
+    more = f" and {len(paths) - EXAMPLES} more" if len(paths) > EXAMPLES else ""
+    return ", ".join(map(str, paths[:EXAMPLES])) + more
 
 
 def log_left_behind(inputs: Sequence[Input], selection: Selection, used: Collection[Path]) -> int:
@@ -41,8 +44,7 @@ def log_left_behind(inputs: Sequence[Input], selection: Selection, used: Collect
             for path in paths:
                 log.error("%s: %s", path, SKIPPED[kind])
         else:
-            more = f" and {len(paths) - EXAMPLES} more" if len(paths) > EXAMPLES else ""
-            log.info("Left behind, %s: %s%s", kind.value, ", ".join(map(str, paths[:EXAMPLES])), more)
+            log.info("Left behind, %s: %s", kind.value, _some_of(paths))
     return sum(len(by_kind[kind]) for kind in SKIPPED)
 
 
@@ -64,23 +66,29 @@ def _log_blank_files(statuses: Mapping[Path, Counter[str]], table: Path) -> None
         log.warning("%d more files are black in part or in whole; %s lists them", len(many) - NAMED_BLANK_FILES, table)
 
 
-def log_results(run: FileRun, task: AnonymizeTask, settings: Mapping[str, Any]) -> None:
+def log_results(manifest: Manifest, members: Sequence[Member], settings: Settings) -> None:
     """Say how many eyes were drawn, which files are largely black, and what the output still gives away."""
-    receipts = {source.path: run.receipts.get(source.output) for source in run.sources}
-    statuses = {path: Counter(receipt.statuses) for path, receipt in receipts.items() if receipt}
-    _log_blank_files(statuses, run.work.out / "frames.csv")
-    total = sum(statuses.values(), Counter[str]())
+    out = manifest.out
+    sources = [member.source for member in members if member.source.output in manifest.entries]
+    statuses = {source.path: Counter(manifest.entries[source.output].statuses) for source in sources}
+    _log_blank_files(statuses, out / TABLE)
+    total: Counter[str] = Counter()
+    for counts in statuses.values():
+        total.update(counts)
     blank = sum(total[status] for status in BLANK_STATUSES)
     unmeasured = f", {total['unmeasured']} that could not be measured" if total["unmeasured"] else ""
     log.info("%d eyes redrawn, %d drawn closed%s, %d blanked", total["open"], total["closed"], unmeasured, blank)
-    if task.scope in SCOPE_WARNINGS:
-        log.warning(SCOPE_WARNINGS[task.scope])
-    elif lone := sum(person.is_lone_picture for person in task.people.values()):
+    if settings.scope == "eye":
+        log.warning("The eyes' true outlines were kept, and can link these files to each other and to their originals.")
+    elif lone := sum(member.is_lone_picture for member in members):
         log.info(
             "%d pictures belong to no sitting, so they keep only whether the eye is open and a coarse gaze direction. "
             "If each folder of pictures is one sitting, give --folders-are-sittings.",
             lone,
         )
-    if not settings["neutral_names"]:
+    if not settings.neutral_names:
         log.warning("The files have their original names.")
-    log.info("Hand over %s, and keep %s to yourself.", run.work.out, run.work.private)
+    ours = {out / SETTINGS_FILE, *(out / name for entry in manifest.entries.values() for name in entry.files)}
+    if others := [path for path in scan(out).files if path not in ours]:
+        log.warning("irisjax did not write these files, and leaves them as they are: %s", _some_of(others))
+    log.info("Before you hand %s over, check it with `irisjax audit`. Keep %s to yourself.", out, manifest.private)

@@ -11,7 +11,7 @@ from typing import Any
 from irisjax.data.listing import is_hidden
 from irisjax.data.media import is_media
 from irisjax.data.recording_folder import forbidden, harmless
-from irisjax.runs.work import SETTINGS_FILE
+from irisjax.data.run_file import SETTINGS_FILE
 from irisjax.workflows.audit.pairing import absolute
 
 TABLE_FILE = "frames.csv"
@@ -24,7 +24,7 @@ PLAIN_SETTINGS = {
     "scope": '"(person|eye|iris)"',
     "segmenter": r'"\w{1,20} [0-9a-f]{16}"',
     "quality": r"\d{1,2}",
-    "key": r'null|"check \d{1,5}"',
+    "drawing": r"\d",
     "per_participant": BOOLEAN,
     "folders_are_sittings": BOOLEAN,
     "neutral_names": BOOLEAN,

@@ -14,7 +14,6 @@ from irisjax.data.media import is_media
 from irisjax.data.names import Renaming, read_names
 from irisjax.data.recording_folder import is_scene_video, recording_in
 from irisjax.data.trackers import camera_of
-from irisjax.runs.format_1 import old_targets
 
 _recording_in = lru_cache(maxsize=64)(recording_in)
 
@@ -163,9 +162,6 @@ def pair_files(
         names = {below(path, original): path for path in free}
         paired = _by_names({below(output, root): output for output in unpaired}, names)
         paired = paired or _by_names({below(output, anonymized): output for output in unpaired}, names)
-    elif settings.get("format") == 1:
-        names = {Path(target): path for path, target in old_targets([original], neutral=True).items()}
-        paired = _by_names({below(output, root): output for output in unpaired}, names)
     else:
         paired = {}  # neutral names say nothing without their table
     per_participant = bool(settings.get("per_participant"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from irisjax import __version__
 from irisjax.data.files import remove
 from irisjax.data.media import probe
+from irisjax.data.run_file import FORMAT, recorded_settings
 from irisjax.errors import InputError, check_range
 from irisjax.evaluation.attacks import Attack
 from irisjax.evaluation.audit.linking import Lineup, Measures, attacks_on_measures
@@ -15,8 +16,7 @@ from irisjax.evaluation.audit.movements import movement_features
 from irisjax.evaluation.audit.verdict import FileResult, judge
 from irisjax.reports.audit_report import JSON_FILE, PAGE_FILE, AuditReport, CheckedFile, Exhibits, Note, write_report
 from irisjax.reports.page import write_page
-from irisjax.runs.reports_format_1 import keep_old_report
-from irisjax.runs.work import recorded_settings, work_folder
+from irisjax.runs.work import work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.weights.matchers import load_matchers
 from irisjax.weights.segmenters import load_segmenter
@@ -54,8 +54,7 @@ class AuditOptions:
 
 
 def _remove_report(out: Path) -> None:
-    if recorded_settings(out).get("command") == RUN_SETTINGS["command"]:
-        keep_old_report(out, JSON_FILE, [PAGE_FILE])
+    if recorded_settings(out) == {"format": FORMAT, **RUN_SETTINGS}:
         remove(out / PAGE_FILE)
         remove(out / JSON_FILE)
 
