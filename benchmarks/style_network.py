@@ -9,10 +9,9 @@ import irisjax
 from benchmarks.common import warm
 from irisjax.cli import run
 from irisjax.data.datasets import open_dataset
-from irisjax.eye import Eye
+from irisjax.eye import Eye, to_uint8
 from irisjax.models.vgg import VGG
 from irisjax.reports.tables import markdown
-from irisjax.segmentation.crops import paste_crop
 from irisjax.transfer.objective import Objective
 from irisjax.transfer.start import matched
 from irisjax.workflows.eyes import eyes_of
@@ -62,7 +61,12 @@ def main(data: str = "rendered", pairs: int = 20, seed: int = 0, network: str = 
     for eye, donor in draw_eyes(data, pairs, seed):
         content, style = irisjax.iris_crop(eye), irisjax.iris_crop(donor)
         crops = [np.array(method(content, style)) for method in methods.values()]
-        cut_again = [irisjax.iris_crop(eye.with_image(paste_crop(eye, crop)), mask=eye.iris) for crop in crops]
+        cut_again = [
+            irisjax.iris_crop(
+                eye.with_image(to_uint8(irisjax.masked_paste(eye.image / 255, eye.iris, crop))), mask=eye.iris
+            )
+            for crop in crops
+        ]
         on_crops.append(_shares(vgg, content, style, crops))
         in_pictures.append(_shares(vgg, content, style, cut_again))
     rows = []

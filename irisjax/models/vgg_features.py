@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from irisjax.models.fast_vgg import fastest_network
 from irisjax.models.layers import adaptive_average
 from irisjax.models.vgg import STYLE_LAYERS, VGG, check_vgg
-from irisjax.models.winograd import fastest_network
 from irisjax.ops.inputs import grey_images
+from irisjax.ops.sharding import map_rows, over_items
 from irisjax.ops.statistics import channel_stats
 from irisjax.parallel import devices
 
@@ -41,27 +41,28 @@ def _plain_features(layers: tuple[str, ...], summarise: Summary, vgg: VGG, image
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _fastest_features(layers: tuple[str, ...], summarise: Summary, vgg: VGG, images: Array) -> Array:
     """Return a summary of each image's maps. A CPU takes one image at a time, since a batch overflows its cache."""
-    if not devices.on_cpu() or images.dtype != jnp.float32:
+    repays_transform = devices.on_cpu() and len(images) > 1  # Winograd's, of the kernels
+    if not repays_transform or images.dtype != jnp.float32:
         return _plain_features(layers, summarise, vgg, images)
 
     def describe(image: Array) -> Array:
         maps = network(image)
         return summarise([maps[layer] for layer in layers])
 
-    stack = images.reshape(-1, *images.shape[-2:])
     with jax.default_matmul_precision("highest"):
-        network = fastest_network(vgg, layers, once=len(stack) == 1)
-        rows = jax.lax.map(describe, stack)
-    return rows.reshape(*images.shape[:-2], rows.shape[-1])
+        network = fastest_network(vgg, layers)
+        return map_rows(describe, images, at_once=1)
 
 
 @_fastest_features.defjvp
-def _features_derivative(layers: tuple[str, ...], summarise: Summary, primals: Any, tangents: Any) -> Any:
+def _features_derivative(layers: tuple[str, ...], summarise: Summary, primals: tuple, tangents: tuple) -> tuple:
     """Winograd's convolution has no derivative for the weights or for forward mode, so plain ones give them."""
     return jax.jvp(partial(_plain_features, layers, summarise), primals, tangents)
 
 
-_features = jax.jit(_fastest_features, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1))
+def _features(layers: tuple[str, ...], summarise: Summary, vgg: VGG, images: Array) -> Array:
+    return over_items(partial(_fastest_features, layers, summarise), vgg, images=(images, 2))
 
 
 def _flat_last(maps: list[Array]) -> Array:

@@ -6,6 +6,8 @@ import numpy as np
 
 from irisjax.errors import InputError
 
+CROP_SIDE = 224  # pixels, as in the papers
+
 
 def _described(array: Any) -> str:
     return f"{array.dtype} {list(array.shape)}" if hasattr(array, "dtype") else f"a {type(array).__name__}"
@@ -35,3 +37,9 @@ def check_dtype(name: str, array: Any, axes: str, dtype: type) -> None:
 def check_grey(name: str, image: Any) -> None:
     """Raise `InputError` unless `image` is one 8-bit grey picture, `[H, W]`."""
     _check(name, image, "H W", "an 8-bit grey", getattr(image, "dtype", None) == np.uint8)
+
+
+def check_side(side: int) -> None:
+    """Raise `InputError` unless `side` can be the size of a crop."""
+    if not isinstance(side, int | np.integer) or side < 1:
+        raise InputError(f"`side` must be a positive whole number of pixels, not {side!r}")

@@ -1,13 +1,16 @@
 """The papers' iris crop, and pasting it back, as pure functions that work under `jit`, `vmap` and `grad`."""
 
-from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from irisjax.ops.checks import CROP_SIDE, check_side
 from irisjax.ops.inputs import batch_shape, bool_array, check_alike, grey_images
-from irisjax.ops.paste import CROP_SIDE, change_in_picture, check_side
+
+RIM_POWER = 4  # the higher, the less say a crop's pixel has that is partly surround
+LEAST_WEIGHT = 1e-6  # a speck of iris too small to show in the crop is left as it is
 
 
 class _Span(NamedTuple):
@@ -82,7 +85,10 @@ def masked_crop(
 def masked_paste(
     images: Float[ArrayLike, "... H W"], masks: Bool[ArrayLike, "... H W"], crops: Float[ArrayLike, "... S S"]
 ) -> Float[Array, "... H W"]:
-    """Put changed crops back where `masked_crop` cut them, with no seam and no loss of fine detail.
+    """Put changed crops back where `masked_crop` cut them, with no loss of fine detail.
+
+    Only the crop's change is resized, so a crop that has not changed changes nothing. At the rim, the crop's pixels
+    are part iris and part black surround. Their change is divided by that part, so that it reaches the whole mask.
 
     Args:
         images: Grey floats in [0, 1], `[..., H, W]`.
@@ -98,13 +104,26 @@ def masked_paste(
     whole_crop = _whole(crops.shape[-2]), _whole(crops.shape[-1])
 
     def paste_one(image: Array, mask: Array, crop: Array) -> Array:
-        to_crop = partial(_resize, source=_box(mask), target=whole_crop)
-        to_picture = partial(_resize, source=whole_crop, target=_box(mask))
-        return clip_to_unit(image + change_in_picture(image, mask, crop, to_crop=to_crop, to_picture=to_picture))
+        inside = mask.astype(image.dtype)
+        change = crop - _resize(image * inside, source=_box(mask), target=whole_crop)
+        coverage = _resize(inside, source=_box(mask), target=whole_crop)
+        weight = coverage**RIM_POWER
+        change = uncropped(weight * change, mask) / (uncropped(weight * coverage, mask) + LEAST_WEIGHT)
+        return clipped(image + inside * change)
 
     return jnp.vectorize(paste_one, signature="(h,w),(h,w),(s,t)->(h,w)")(images, masks, crops)
 
 
-def clip_to_unit(images: Array) -> Array:
-    """Clip to [0, 1]. Unlike with `jnp.clip`, a pixel that lies on a bound keeps its whole gradient."""
-    return jnp.where(images < 0, 0, jnp.where(images > 1, 1, images))
+def uncropped(crop: Float[Array, "S S"], mask: Bool[ArrayLike, "H W"]) -> Float[Array, "H W"]:
+    """Return one crop resized to the box of the mask that it was cut with. Outside that box it means nothing."""
+    return _resize(crop, source=(_whole(crop.shape[0]), _whole(crop.shape[1])), target=_box(jnp.asarray(mask)))
+
+
+def clipped(images: Array, brightest: ArrayLike = 1) -> Array:
+    """Clip to [0, `brightest`]. Unlike with `jnp.clip`, a pixel that lies on a bound keeps its whole gradient."""
+    return jnp.where(images < 0, 0, jnp.where(images > brightest, brightest, images))
+
+
+def with_gradient_of(image: Array, value: Array) -> Array:
+    """Return `value`, which is the image rounded or clipped, with the gradient that the image itself would get."""
+    return jax.lax.stop_gradient(value) + (image - jax.lax.stop_gradient(image))

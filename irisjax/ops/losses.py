@@ -3,17 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from irisjax.ops.inputs import batch_shape, check_alike, check_last_axes, float_array
+from irisjax.ops.inputs import check_alike, float_array
 from irisjax.ops.statistics import ChannelStats, channel_stats, gram_matrix
-
-
-def _comparable_maps(features: ArrayLike, style: ArrayLike) -> tuple[Array, Array]:
-    """Return two sets of feature maps that have the same channels. Their heights and widths may differ."""
-    features = float_array("features", features, "... H W C")
-    style = float_array("style", style, "... H W C")
-    check_last_axes(1, features=features, style=style)
-    batch_shape(features=(features, 3), style=(style, 3))
-    return features, style
 
 
 def content_loss(
@@ -31,20 +22,19 @@ def content_loss(
     return jnp.square(features - content).mean((-3, -2, -1))
 
 
-def stats_distance(a: ChannelStats, b: ChannelStats) -> Float[Array, "..."]:
-    """Return equation 4 of the style paper, from two images' means and deviations, each `[..., C]`."""
-    return (jnp.square(a.mean - b.mean) + jnp.square(a.deviation - b.deviation)).mean(-1)
-
-
-def style_loss(features: Float[ArrayLike, "... H W C"], style: Float[ArrayLike, "... h w C"]) -> Float[Array, "..."]:
+def style_loss(
+    features: Float[ArrayLike, "... H W C"], style: Float[ArrayLike, "... h w C"] | ChannelStats
+) -> Float[Array, "..."]:
     """Return how far apart the channels' means and deviations are: equation 4 of the style paper.
 
     Args:
         features: One layer's maps of the image, `[..., H, W, C]`.
-        style: The same layer's maps of the style image, of any height and width.
+        style: The same layer's maps of the style image, of any height and width, or their `channel_stats`.
     """
-    features, style = _comparable_maps(features, style)
-    return stats_distance(channel_stats(features), channel_stats(style))
+    own = channel_stats(features)
+    wanted = style if isinstance(style, ChannelStats) else channel_stats(float_array("style", style, "... H W C"))
+    check_alike(1, features=own.mean, style=wanted.mean)
+    return (jnp.square(own.mean - wanted.mean) + jnp.square(own.deviation - wanted.deviation)).mean(-1)
 
 
 def gram_distance(a: Float[Array, "... C C"], b: Float[Array, "... C C"]) -> Float[Array, "..."]:
@@ -59,8 +49,10 @@ def gram_loss(features: Float[ArrayLike, "... H W C"], style: Float[ArrayLike, "
         features: One layer's maps of the image, `[..., H, W, C]`.
         style: The same layer's maps of the style image, of any height and width.
     """
-    features, style = _comparable_maps(features, style)
-    return gram_distance(gram_matrix(features), gram_matrix(style))
+    own = gram_matrix(features)
+    wanted = gram_matrix(float_array("style", style, "... H W C"))
+    check_alike(2, features=own, style=wanted)
+    return gram_distance(own, wanted)
 
 
 def triplet_loss(positive: Array, negative: Array, margin: float = 0.3) -> Array:

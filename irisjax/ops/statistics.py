@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
@@ -38,9 +39,11 @@ def channel_stats(features: Float[ArrayLike, "... H W C"]) -> ChannelStats:
         The means and the deviations, each `[..., C]`. The variance divides by `H * W`.
     """
     maps = float_array("features", features, "... H W C")
-    mean = maps.mean((-3, -2))
-    variance = jnp.square(maps - mean[..., None, None, :]).mean((-3, -2))
-    return ChannelStats(mean, safe_sqrt(variance))
+    sample = jax.lax.stop_gradient(maps[..., 0, 0, :])  # moments about it lose few digits, and need only one pass
+    offsets = maps - sample[..., None, None, :]
+    mean_offset = offsets.mean((-3, -2))
+    variance = jnp.square(offsets).mean((-3, -2)) - jnp.square(mean_offset)
+    return ChannelStats(sample + mean_offset, safe_sqrt(variance))
 
 
 def gram_matrix(features: Float[ArrayLike, "... H W C"]) -> Float[Array, "... C C"]:

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array
 
 from irisjax.eye import Eye
+from irisjax.models.fast_vgg import fastest_network
 from irisjax.models.vgg import STYLE_LAYERS, VGG
 from irisjax.models.vgg_features import flat_pool5, pooled_stats
-from irisjax.models.winograd import fastest_network
 from irisjax.ops.checks import check_float
 from irisjax.parallel.devices import DeviceMap
 from irisjax.recognition.matchers import Matcher, Place, Sees

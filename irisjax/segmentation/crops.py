@@ -1,19 +1,14 @@
-"""The papers' iris crop of an `Eye`, and pasting it back. `ops/crops.py` has both as pure JAX functions.
-
-These run on the host, where a new size of picture costs no compilation.
-"""
+"""The papers' iris crop of an `Eye`, on the host, where a new size of picture costs no compilation."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from irisjax.errors import InputError
-from irisjax.eye import Eye, to_uint8
-from irisjax.ops.checks import check_dtype, check_float, check_grey
-from irisjax.ops.paste import CROP_SIDE, change_in_picture, check_side
+from irisjax.eye import Eye
+from irisjax.ops.checks import CROP_SIDE, check_dtype, check_grey, check_side
 
 
 def check_eyes(name: str, eyes: Sequence[Eye]) -> None:
@@ -62,27 +57,3 @@ def iris_crop(eye: Eye, side: int = CROP_SIDE, mask: np.ndarray | None = None) -
     check_dtype("mask", mask, "{} {}".format(*eye.image.shape), np.bool_)
     box = mask_box(np.asarray(mask))
     return resized(eye.image[box] * mask[box] / np.float32(255), side, side)
-
-
-def paste_crop(eye: Eye, crop: np.ndarray) -> np.ndarray:
-    """Return the eye's 8-bit picture with a changed crop put back, as `change_in_picture` describes.
-
-    Args:
-        eye: The eye that `iris_crop` cut. Its glints and all outside its iris stay bit for bit.
-        crop: `[S, S]` floats in [0, 1].
-    """
-    _check_eye(eye)
-    check_float("crop", crop, "H W")
-    image = eye.image.copy()
-    iris = eye.iris
-    box = mask_box(iris)
-    pixels = image[box] / np.float32(255)
-    change = change_in_picture(
-        pixels,
-        iris[box],
-        np.asarray(crop, np.float32),
-        to_crop=partial(resized, height=crop.shape[0], width=crop.shape[1]),
-        to_picture=partial(resized, height=pixels.shape[0], width=pixels.shape[1]),
-    )
-    image[box] = to_uint8(pixels + change)
-    return image

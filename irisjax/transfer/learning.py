@@ -1,4 +1,4 @@
-"""How the style network learns: it restyles a pair of crops, and VGG judges the result by the paper's style loss."""
+"""How the style network learns: it restyles an iris, and VGG judges the finished picture by the style loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,13 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import nnx
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
 
 from irisjax.errors import check_range
+from irisjax.eye import GLINT_LEVEL
+from irisjax.models.fast_vgg import fastest_network
 from irisjax.models.style_network import StyleNetwork
 from irisjax.models.vgg import VGG
-from irisjax.models.winograd import fastest_network
+from irisjax.ops.crops import masked_crop
 from irisjax.training.loop import (
     MAX_BATCH,
     MAX_STEPS,
@@ -25,14 +28,17 @@ from irisjax.training.loop import (
     check_seed,
     warm_cosine,
 )
+from irisjax.transfer.canvas import Canvas
 from irisjax.transfer.objective import Objective, Targets
-from irisjax.transfer.one_pass import restyled
+from irisjax.transfer.one_pass import restyled_picture
 from irisjax.transfer.optimise import PRECISION
 from irisjax.transfer.start import matched
 
 STYLE_ALONE = Objective(content_layers=())  # the network changes too little for the content loss to matter
 CHANGE_WEIGHT = 10.0  # of the mean squared change of the pixels, beside the logarithm of the style loss
 MAX_GRADIENT_NORM = 1.0
+PASSES = 2
+STYLES_DRAWN = (1, 4, 16, 64)  # for one example, each as often
 
 
 @dataclass(frozen=True)
@@ -50,29 +56,38 @@ class StyleRecipe:
 
     def check(self) -> None:
         """Raise `InputError` if a value is out of range."""
-        check_range("--steps", self.steps, at_least=1, at_most=MAX_STEPS)
-        check_range("--batch", self.batch, at_least=1, at_most=MAX_BATCH)
+        check_range("steps", self.steps, at_least=1, at_most=MAX_STEPS)
+        check_range("batch", self.batch, at_least=1, at_most=MAX_BATCH)
         check_rate(self.rate)
         check_seed(self.seed)
 
 
-class Judge:
-    """VGG's style loss on crops of one size. A crop's style is kept as one row of numbers, its description."""
+def _canvas(iris: UInt8[Array, "H W"]) -> Canvas:
+    return Canvas(image=iris / jnp.float32(255), iris=iris <= GLINT_LEVEL, brightest=GLINT_LEVEL / 255)
 
-    def __init__(self, vgg: VGG, shape: tuple[int, ...]) -> None:
+
+def _crop(iris: UInt8[Array, "H W"], side: int) -> Float[Array, "S S"]:
+    canvas = _canvas(iris)
+    return masked_crop(canvas.image, canvas.iris, side)
+
+
+class Judge:
+    """VGG's style loss on crops of one `side`. An iris's style is kept as one row of numbers, its description."""
+
+    def __init__(self, vgg: VGG, side: int) -> None:
+        self.side = side
         prepare = partial(fastest_network, layers=STYLE_ALONE.layers, precision=PRECISION, dtype=jnp.bfloat16)
         self._vgg = jax.jit(prepare)(vgg)
-        shapes = jax.eval_shape(self._targets, self._vgg, jnp.zeros(shape))
+        shapes = jax.eval_shape(self._targets, self._vgg, jnp.zeros((side, side), jnp.uint8))
         _, self._unravel = ravel_pytree(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))
-        self._describe = jax.jit(lambda vgg, crop: ravel_pytree(self._targets(vgg, crop))[0])
+        self._describe = jax.jit(lambda vgg, iris: ravel_pytree(self._targets(vgg, iris))[0])
 
-    @staticmethod
-    def _targets(vgg: Callable[[Array], dict[str, Array]], crop: Array) -> Targets:
-        return STYLE_ALONE.targets(content={}, style=vgg(crop))
+    def _targets(self, vgg: Callable[[Array], dict[str, Array]], iris: Array) -> Targets:
+        return STYLE_ALONE.targets(content={}, style=vgg(_crop(iris, self.side)))
 
-    def describe(self, crop: np.ndarray) -> np.ndarray:
-        """Return the description of an 8-bit crop."""
-        return np.asarray(self._describe(self._vgg, crop / np.float32(255)))
+    def describe(self, iris: np.ndarray) -> np.ndarray:
+        """Return the description of a `practice_iris`."""
+        return np.asarray(self._describe(self._vgg, iris))
 
     def loss(self, image: Float[Array, "H W"], description: Array) -> Float[Array, ""]:
         """Return an image's style loss against a description."""
@@ -82,8 +97,11 @@ class Judge:
 def _loss(judge: Judge, network: StyleNetwork, pairs: tuple[Array, ...], keys: Array) -> tuple[Array, Metrics]:
     """The logarithm lets a pair that is alike already teach as much as one that differs greatly."""
 
-    def of_pair(content: Array, style: Array, description: Array) -> tuple[Array, Array]:
-        image = restyled(network, content, style)
+    def of_pair(content_iris: Array, style_iris: Array, description: Array) -> tuple[Array, Array]:
+        canvas = _canvas(content_iris)
+        content = _crop(content_iris, judge.side)
+        style = _crop(style_iris, judge.side)
+        image = canvas.crop_of(restyled_picture(network, canvas, content, style), content)
         style_loss = judge.loss(image, description)
         change = jnp.square(image - matched(content, style)).mean()
         return jnp.log1p(style_loss) + CHANGE_WEIGHT * change, style_loss
@@ -92,15 +110,29 @@ def _loss(judge: Judge, network: StyleNetwork, pairs: tuple[Array, ...], keys: A
     return losses.mean(), {"style loss": style_losses.mean()}
 
 
+def untaught(seed: int, start: StyleNetwork | None) -> StyleNetwork:
+    """Return the network that training begins with. It has the layers of `start`, if there is one."""
+    config = {} if start is None else start.config
+    network = StyleNetwork(**config | {"passes": PASSES, "reads_mask": True}, rngs=nnx.Rngs(seed))
+    if start is not None:
+        nnx.update(network, nnx.state(start))
+    return network
+
+
 def style_plan(
-    network: StyleNetwork, judge: Judge, crops: np.ndarray, descriptions: np.ndarray, recipe: StyleRecipe
+    network: StyleNetwork, judge: Judge, irises: np.ndarray, descriptions: np.ndarray, recipe: StyleRecipe
 ) -> Plan[StyleNetwork]:
-    """Return the plan that trains a network on random pairs of 8-bit crops `[N, H, W]`, with their descriptions."""
+    """Return the plan that trains a network on pairs of `practice_iris`es `[N, H, W]`, with their descriptions.
+
+    Each style is the most alike of a few random ones, since most pairs in use come from one camera.
+    """
 
     def example(position: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        content, style = rng.choice(len(crops), 2, replace=False)
-        mirrored = crops[content, :, :: rng.choice([1, -1])]
-        return mirrored / np.float32(255), crops[style] / np.float32(255), descriptions[style]
+        count = min(rng.choice(STYLES_DRAWN) + 1, len(irises))
+        content, *styles = rng.choice(len(irises), count, replace=False)
+        style = styles[np.square(descriptions[styles] - descriptions[content]).sum(1).argmin()]
+        mirrored = irises[content, :, :: rng.choice([1, -1])]
+        return mirrored, irises[style], descriptions[style]
 
     muon = optax.contrib.muon(warm_cosine(recipe.rate, recipe.steps), consistent_rms=MUON_UPDATE_RMS)
     optimiser = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT_NORM), muon)

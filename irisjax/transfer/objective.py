@@ -1,16 +1,17 @@
 """The loss that style transfer lowers: equation 2 of the style paper, over several layers."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from irisjax.models.vgg import CONTENT_LAYER, STYLE_LAYERS
-from irisjax.ops.losses import content_loss, gram_distance, stats_distance
-from irisjax.ops.statistics import ChannelStats, gram_matrix, safe_sqrt
+from irisjax.ops.losses import content_loss, gram_distance, style_loss
+from irisjax.ops.statistics import ChannelStats, channel_stats, gram_matrix
 
 Maps = dict[str, Array]  # feature maps by their layer's name
 LayerWeights = tuple[tuple[str, float], ...]  # pairs and not a dict, so that `jit` can hash them
+Style = ChannelStats | Float[Array, "C C"]  # of one layer: its statistics, or its Gram matrix
 StyleLoss = Literal["stats", "gram"]
 
 EQUAL_STYLE_WEIGHTS = tuple((layer, 1.0) for layer in STYLE_LAYERS)
@@ -22,7 +23,7 @@ class Targets(NamedTuple):
     """What an image should match, by layer."""
 
     content: Maps
-    style: dict[str, Any]  # `ChannelStats` or Gram matrices
+    style: dict[str, Style]
 
 
 class Terms(NamedTuple):
@@ -36,11 +37,10 @@ class Terms(NamedTuple):
         return self.content.sum() + self.style.sum()
 
 
-def _stats_from_moments(features: Float[Array, "H W C"]) -> ChannelStats:
-    """Return `channel_stats` in half of its passes over the maps. Deviations under 0.1% of the mean are lost."""
-    mean = features.mean((-3, -2))
-    mean_square = jnp.square(features).mean((-3, -2))
-    return ChannelStats(mean, safe_sqrt(mean_square - jnp.square(mean)))
+def _distance(features: Array, style: Style) -> Array:
+    if isinstance(style, ChannelStats):
+        return style_loss(features, style)
+    return gram_distance(gram_matrix(features), style)
 
 
 class Objective(NamedTuple):
@@ -55,13 +55,8 @@ class Objective(NamedTuple):
         """The layers whose maps the loss reads."""
         return [layer for layer, _ in self.style_layers + self.content_layers]
 
-    def _style_of(self, features: Array) -> Any:
-        if self.style_loss == "gram":
-            return gram_matrix(features)
-        return _stats_from_moments(features)
-
-    def _style_distance(self, a: Any, b: Any) -> Array:
-        return gram_distance(a, b) if self.style_loss == "gram" else stats_distance(a, b)
+    def _style_of(self, features: Array) -> Style:
+        return gram_matrix(features) if self.style_loss == "gram" else channel_stats(features)
 
     def targets(self, content: Maps, style: Maps) -> Targets:
         """Return the targets that a content image's and a style image's maps set."""
@@ -73,10 +68,7 @@ class Objective(NamedTuple):
     def terms(self, maps: Maps, targets: Targets, alpha: ArrayLike = ALPHA, beta: ArrayLike = BETA) -> Terms:
         """Return each layer's part of equation 2, for an image's maps."""
         content = [weight * content_loss(maps[layer], targets.content[layer]) for layer, weight in self.content_layers]
-        style = [
-            weight * self._style_distance(self._style_of(maps[layer]), targets.style[layer])
-            for layer, weight in self.style_layers
-        ]
+        style = [weight * _distance(maps[layer], targets.style[layer]) for layer, weight in self.style_layers]
         return Terms(content=jnp.array(content, jnp.float32) * alpha, style=jnp.array(style, jnp.float32) * beta)
 
     def loss(self, maps: Maps, targets: Targets, alpha: ArrayLike = ALPHA, beta: ArrayLike = BETA) -> Float[Array, ""]:

@@ -4,33 +4,50 @@ from collections.abc import Sequence
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from irisjax.errors import InputError
 from irisjax.eye import Eye
 from irisjax.models.style_network import StyleNetwork
-from irisjax.ops.crops import clip_to_unit
-from irisjax.ops.inputs import batch_shape
+from irisjax.ops.sharding import over_items
 from irisjax.parallel.devices import DeviceMap
-from irisjax.segmentation.crops import iris_crop, paste_crop
+from irisjax.segmentation.crops import iris_crop
+from irisjax.transfer.canvas import Canvas, feathered, finished_picture, square_canvas
 from irisjax.transfer.optimise import checked_images
-from irisjax.transfer.pipeline import check_pairs, style_crop
+from irisjax.transfer.pipeline import Pair, check_pairs, on_each_pair, style_crop
 from irisjax.transfer.start import BLACK, matched
 
 PAIR_MEGABYTES = 40  # of a device's memory, at 224x224
 
 
-def restyled(network: StyleNetwork, content: Float[Array, "H W"], style: Float[Array, "h w"]) -> Float[Array, "H W"]:
-    """Give one image the style's brightness and contrast, and then the network's change. Black stays black."""
-    guess = matched(content, style)
-    return clip_to_unit(guess + jnp.minimum(content / BLACK, 1) * network(guess, style))
+def restyled(
+    network: StyleNetwork, content: Float[Array, "H W"], style: Float[Array, "h w"], reach: Float[Array, "H W"]
+) -> Float[Array, "H W"]:
+    """Give one crop the style's brightness and contrast, and then the network's change, as far as `reach` allows."""
+    return network(content + reach * (matched(content, style) - content), style, reach)
+
+
+def restyled_picture(
+    network: StyleNetwork, canvas: Canvas, content: Float[Array, "S S"], style: Float[Array, "h w"]
+) -> Float[Array, "H W"]:
+    """Return the picture of one canvas, whose crop is `content`, with its iris in that style."""
+    return canvas.changed(restyled(network, content, style, canvas.reach(len(content))) - content)
+
+
+def _restyled_crops(network: StyleNetwork, contents: Array, styles: Array) -> Array:
+    reaches = jax.vmap(feathered)((contents > BLACK).astype(contents.dtype))
+    return jax.vmap(partial(restyled, network))(contents, styles, reaches)
 
 
 @jax.jit
 def _restyled_batch(network: StyleNetwork, content: Array, style: Array) -> Array:
-    return jnp.vectorize(partial(restyled, network), signature="(H,W),(h,w)->(H,W)")(content, style)
+    return over_items(_restyled_crops, network, content=(content, 2), style=(style, 2))
+
+
+def restyled_pictures(network: StyleNetwork, pairs: Pair) -> Float[Array, "N H W"]:
+    """Return `restyled_picture` for each pair of a batch."""
+    return jax.vmap(partial(restyled_picture, network))(pairs.canvas, pairs.content, pairs.style)
 
 
 def _check_network(network: StyleNetwork) -> None:
@@ -56,19 +73,19 @@ def fast_style_transfer(
     _check_network(network)
     content = checked_images("content", content)
     style = checked_images("style", style)
-    batch_shape(content=(content, 2), style=(style, 2))
     return _restyled_batch(network, content, style)
 
 
 class FastStylizer:
-    """Crops irises, restyles them with a network from `load_style_network` on all devices, and pastes them back."""
+    """Restyles the irises of eyes with a network from `load_style_network`, on all devices."""
 
     def __init__(self, network: StyleNetwork) -> None:
         _check_network(network)
-        self._restyle = DeviceMap(_restyled_batch, network, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
+        self._restyle = DeviceMap(restyled_pictures, network, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
 
     def __call__(self, eyes: Sequence[Eye], styles: Sequence[Eye]) -> list[np.ndarray]:
         """Return each open eye's 8-bit picture, with its iris in the style of its partner in `styles`."""
         check_pairs(eyes, styles)
-        crops = self._restyle(np.stack(list(map(iris_crop, eyes))), np.stack(list(map(style_crop, styles))))
-        return list(map(paste_crop, eyes, crops))
+        canvases = list(map(square_canvas, eyes))
+        pairs = list(map(Pair, canvases, map(iris_crop, eyes), map(style_crop, styles)))
+        return list(map(finished_picture, eyes, canvases, on_each_pair(self._restyle, pairs)))

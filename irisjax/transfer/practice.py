@@ -1,4 +1,4 @@
-"""Rendered iris crops for the style network to learn from. The ranges of random numbers were chosen by eye.
+"""Rendered irises for the style network to learn from. The ranges of random numbers were chosen by eye.
 
 The renderer's irises are softer than a real scanner's, so most are sharpened and given grain, lashes and compression.
 Some are then dimmed and blurred, as a distant camera shows them.
@@ -7,15 +7,15 @@ Some are then dimmed and blurred, as a distant camera shows them.
 import cv2
 import numpy as np
 
-from irisjax.eye import PUPIL, Eye, to_uint8
-from irisjax.segmentation.crops import iris_crop
+from irisjax.eye import IRIS, PUPIL, SKIN, Eye, to_uint8
 from irisjax.synth.render import CAMERAS, portrait, random_pose, render
 from irisjax.synth.textures import noise
+from irisjax.transfer.canvas import LEAST_SIDE, square_canvas
 
 PRACTICE_STREAM = 21  # sets these random numbers apart from others of the same seed
-SCANNER_SHARE = 0.8  # the rest come from a headset, a small tracker or a random camera
+SCANNER_SHARE = 0.85  # the rest come from a headset, a small tracker or a random camera
 OTHER_SETUPS = ("headset", "tracker", "any")
-DIM_SHARE = 0.35
+DIM_SHARE = 0.15
 LEAST_IRIS_PIXELS = 300
 
 
@@ -48,17 +48,20 @@ def _with_crisp_fibres(eye: Eye, rng: np.random.Generator) -> np.ndarray:
 
 
 def _draw_lashes(image: np.ndarray, eye: Eye, rng: np.random.Generator) -> None:
-    """Draw dark strokes down from the iris's upper edge."""
+    """Draw dark, tapering strokes down from the iris's upper edge, and the shadow that they cast."""
     columns = np.flatnonzero(eye.iris.any(0))
     shade = np.full(image.shape, 255, np.uint8)
-    length = rng.uniform(15, 55)
+    length = rng.uniform(8, 45)
     slant = rng.normal(0, 0.35)
-    for column in rng.choice(columns, rng.integers(3, 40)):
-        root = np.array([column, min(eye.iris[:, column].argmax(), eye.iris.any(1).argmax() + 15) - 5])
-        tip = root + length * rng.uniform(0.4, 1) * np.array([rng.normal(slant, 0.2), 1])
-        grey = int(rng.integers(10, 130))
-        cv2.line(shade, root.tolist(), tip.astype(int).tolist(), grey, int(rng.integers(1, 4)), cv2.LINE_AA)
-    image *= _blurred(shade / np.float32(255), rng.uniform(0.4, 1.2))
+    for column in rng.choice(columns, rng.integers(3, 70)):
+        root = np.array([column, min(eye.iris[:, column].argmax(), eye.iris.any(1).argmax() + 30) - 8])
+        fanning = (column - columns.mean()) / len(columns)
+        tip = root + length * rng.uniform(0.4, 1) * np.array([rng.normal(slant + fanning, 0.2), 1])
+        half_width = np.array([rng.uniform(0.5, 3), 0])
+        corners = np.int32([root - half_width, root + half_width, tip])
+        cv2.fillConvexPoly(shade, corners, int(rng.integers(5, 90)), cv2.LINE_AA)
+    lashes = shade / np.float32(255)
+    image *= _blurred(lashes, rng.uniform(0.4, 1.2)) * _blurred(lashes, rng.uniform(5, 15)) ** rng.uniform(0, 2)
 
 
 def _add_wet_sparkle(image: np.ndarray, eye: Eye, rng: np.random.Generator) -> None:
@@ -74,12 +77,13 @@ def _add_wet_sparkle(image: np.ndarray, eye: Eye, rng: np.random.Generator) -> N
 
 def _scanned(person: int, rng: np.random.Generator) -> Eye:
     """Return an eye as a sharp iris scanner shows it."""
-    pose = random_pose(rng, "scanner")._replace(dilation=rng.uniform(0.25, 0.55), openness=rng.uniform(0.8, 1.35))
+    pose = random_pose(rng, "scanner")._replace(dilation=rng.uniform(0.25, 0.58), openness=rng.uniform(0.75, 1.3))
     eye = render(person, CAMERAS["scanner"]._replace(noise=0.0), pose, rng)
     if eye.iris.sum() < LEAST_IRIS_PIXELS:
         return eye
-    image = _with_crisp_fibres(eye, rng) * rng.uniform(0.65, 1.05)
-    if rng.uniform() < 0.4:
+    uneven_light = np.exp(rng.uniform(0.02, 0.14) * _mottled(eye.image.shape, 3, 6, rng))
+    image = _with_crisp_fibres(eye, rng) * uneven_light * rng.uniform(0.6, 1.05)
+    if rng.uniform() < 0.55:
         _draw_lashes(image, eye, rng)
     if rng.uniform() < 0.6:
         _add_wet_sparkle(image, eye, rng)
@@ -98,13 +102,29 @@ def _dim_and_blurred(eye: Eye, rng: np.random.Generator) -> Eye:
     return eye.with_image(to_uint8(image + rng.uniform(0, 0.004) * grain / grain.std()))
 
 
-def practice_crop(person: int) -> np.ndarray:
-    """Return the 8-bit `[224, 224]` iris crop of the rendered person with this seed, under a random camera."""
+def _rough_mask(eye: Eye, rng: np.random.Generator) -> np.ndarray:
+    """Return the iris as a segmenter would find it: with round corners, and an edge that strays by a few pixels."""
+    sigma = eye.open_outline.limbus.major * rng.uniform(0.01, 0.05)
+    inside = _blurred(np.isin(eye.labels, (IRIS, PUPIL)).astype(np.float32), sigma)
+    straying = rng.uniform(0.03, 0.15) * _mottled(inside.shape, 4, 14, rng)
+    straying += rng.uniform(0, 0.04) * _mottled(inside.shape, 20, 60, rng)
+    return (inside > np.clip(rng.uniform(0.3, 0.55) + straying, 0.05, 0.95)) & (eye.labels != PUPIL)
+
+
+def _practice_eye(person: int, rng: np.random.Generator) -> Eye:
+    if rng.uniform() < SCANNER_SHARE:
+        return _scanned(person, rng)
+    return portrait(person, int(rng.integers(1000)), rng.choice(OTHER_SETUPS))
+
+
+def practice_iris(person: int) -> np.ndarray:
+    """Return the iris of the rendered person with this seed under a random camera: 8-bit `[256, 256]`, on white."""
     rng = np.random.default_rng([PRACTICE_STREAM, person])
     while True:
-        if rng.uniform() < SCANNER_SHARE:
-            eye = _scanned(person, rng)
-        else:
-            eye = portrait(person, int(rng.integers(1000)), rng.choice(OTHER_SETUPS))
-        if eye.status == "open" and eye.iris.sum() >= LEAST_IRIS_PIXELS:
-            return to_uint8(iris_crop(_dim_and_blurred(eye, rng) if rng.uniform() < DIM_SHARE else eye))
+        eye = _practice_eye(person, rng)
+        if eye.status != "open" or eye.iris.sum() < LEAST_IRIS_PIXELS:
+            continue
+        image = _dim_and_blurred(eye, rng).image if rng.uniform() < DIM_SHARE else eye.image
+        canvas = square_canvas(Eye(image, np.where(_rough_mask(eye, rng), IRIS, SKIN), outline=None))
+        if np.shape(canvas.image) == (LEAST_SIDE, LEAST_SIDE):
+            return to_uint8(np.where(canvas.iris, canvas.image, 1))

@@ -8,9 +8,10 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
-from irisjax.ops.crops import clip_to_unit
+from irisjax.ops.crops import clipped, with_gradient_of
 from irisjax.ops.filters import blur_matrix, gaussian_blur
 from irisjax.ops.statistics import safe_sqrt
+from irisjax.transfer.canvas import Canvas
 
 Image = Float[Array, "H W"]
 
@@ -81,12 +82,34 @@ def _patches(size: int) -> np.ndarray:
     return blur_matrix(size, PATCH_SIGMA_PIXELS)[:, ::PATCH_STRIDE_PIXELS] * PATCH_GAIN
 
 
-def coordinates(origin: Image, guess: Image) -> tuple[Callable[[Array], Image], Array]:
-    """Return a map from the optimiser's variables to images, with `origin` at zero, and the guess's variables.
+class Variables(NamedTuple):
+    """What the optimiser moves. At zero they give the image that it starts from."""
 
-    The map is a preconditioner. VGG reacts far more to fine detail in a flat area than in a busy one, and little to
-    smooth changes. So each pixel's variable also moves its neighbours, and is scaled by the detail round it. A coarse
-    grid of variables moves broad patches, and one more variable leads from the origin to the guess.
+    image_at: Callable[[Array], Image]
+    guess: Float[Array, " N"]  # the first values to try
+    project: Callable[[Array], Array] = lambda point: point  # brings values back within their bounds
+
+
+def plain_pixels(origin: Image) -> Variables:
+    """Return one variable for each pixel, which is clamped to [0, 1] as the paper's code clamps it."""
+    pixels = origin.ravel()
+
+    def project(point: Array) -> Array:
+        return jnp.clip(pixels + point, 0, 1) - pixels
+
+    def image_at(point: Array) -> Image:
+        image = (pixels + point).reshape(origin.shape)
+        return with_gradient_of(image, value=jnp.clip(image, 0, 1))
+
+    return Variables(image_at, jnp.zeros_like(pixels), project)
+
+
+def preconditioned(origin: Image, guess: Image, canvas: Canvas | None = None) -> Variables:
+    """Return variables that change the crop `origin`, or the picture on the `canvas` that it was cut from.
+
+    VGG reacts far more to fine detail in a flat area than in a busy one, and little to smooth changes. So each pixel's
+    variable also moves its neighbours, and is scaled by the detail round it. A coarse grid of variables moves broad
+    patches, and one more variable leads from the origin to the guess.
     """
     scale = _pixel_scale(guess)
     rows, columns = map(_patches, origin.shape)
@@ -94,14 +117,17 @@ def coordinates(origin: Image, guess: Image) -> tuple[Callable[[Array], Image], 
     distance = jnp.sqrt(jnp.square((guess - origin) / scale).sum() + 1e-12)
     start, unravel = ravel_pytree([distance, jnp.zeros_like(origin), grid])
 
-    def image_at(point: Array) -> Image:
+    def crop_at(point: Array) -> Image:
         travelled, fine, coarse = unravel(point)
-        image = origin + travelled / distance * (guess - origin)
-        image += scale * (fine + SMOOTHING_GAIN * gaussian_blur(fine, SMOOTHING_SIGMA_PIXELS))
-        image += jnp.einsum("hi,ij,wj->hw", rows, coarse, columns, precision="highest")
-        return clip_to_unit(image)
+        crop = origin + travelled / distance * (guess - origin)
+        crop += scale * (fine + SMOOTHING_GAIN * gaussian_blur(fine, SMOOTHING_SIGMA_PIXELS))
+        crop += jnp.einsum("hi,ij,wj->hw", rows, coarse, columns, precision="highest")
+        return clipped(crop)
 
-    return image_at, start
+    if canvas is None:
+        return Variables(crop_at, start)
+    reach = canvas.reach(len(origin))
+    return Variables(lambda point: canvas.changed(reach * (crop_at(point) - origin)), start)
 
 
 def balanced_weights(losses: Float[Array, " S"]) -> Float[Array, " S"]:

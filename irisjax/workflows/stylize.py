@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,12 @@ from irisjax.data.run_file import recorded_settings
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
 from irisjax.obfuscation.video import carried
-from irisjax.runs.traces import call_from_trace
 from irisjax.runs.work import work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.synth.render import portrait
 from irisjax.transfer import pipeline
 from irisjax.transfer.objective import BETA
 from irisjax.transfer.one_pass import FastStylizer
-from irisjax.transfer.optimise import Pair, Shared, Transfer, optimise_pairs
-from irisjax.transfer.recipe import Recipe
 from irisjax.transfer.stopping import Status
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
 from irisjax.weights.store import model_digest
@@ -61,20 +58,11 @@ class Restyling(NamedTuple):
     origin: str  # of its weights
 
 
-def _optimise_from_trace(recipe: Recipe, shared: Shared, pairs: Pair) -> Transfer:
-    """Return the result of `optimise_pairs`, from a stored trace. Tracing it anew takes about a second."""
-
-    def optimise(shared: Shared, pairs: Pair) -> tuple[Any, ...]:
-        return tuple(optimise_pairs(recipe, shared, pairs))
-
-    return Transfer(*call_from_trace(optimise, ["optimise_pairs", recipe, shared.vgg.name], shared, pairs))
-
-
 def _optimiser(out: Path, options: StyleOptions) -> Restyling:
     check_range("steps", options.steps, at_least=1)
     check_range("beta", options.beta, at_least=0)
     vgg = load_vgg(options.backbone or recorded_backbone(recorded_settings(out).get("backbone")))
-    stylizer = pipeline.Stylizer(vgg, beta=options.beta, steps=options.steps, optimiser=_optimise_from_trace)
+    stylizer = pipeline.Stylizer(vgg, beta=options.beta, steps=options.steps)
 
     def restyle(eyes: Sequence[Eye], donors: Sequence[Eye]) -> list[np.ndarray]:
         images, _ = stylizer(eyes, donors)
@@ -84,7 +72,7 @@ def _optimiser(out: Path, options: StyleOptions) -> Restyling:
         images, result = stylizer([subject.eye for subject in subjects], [subject.donor for subject in subjects])
         for number, subject in enumerate(subjects):
             status = Status(int(result.status[number]))
-            start_loss, *_, loss = np.nan_to_num(result.losses[number]).tolist()
+            start_loss, loss = np.nan_to_num([result.losses[number, 0], result.loss[number]]).tolist()
             row = Optimised(status.name.lower(), int(result.steps[number]), start_loss, loss)
             if status in (Status.STALLED, Status.NOT_FINITE):
                 log.warning("%s: the optimiser ended as %s after %d steps", subject.source.path, row.status, row.steps)

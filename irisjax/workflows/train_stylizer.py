@@ -1,16 +1,14 @@
-"""Training the style network on rendered irises, whose crops and styles are computed once."""
+"""Training the style network on rendered irises, whose pictures and styles are computed once."""
 
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from flax import nnx
-
 from irisjax.errors import check_range
-from irisjax.models.style_network import StyleNetwork
 from irisjax.runs.training import check_batch, training_run
-from irisjax.transfer.learning import Judge, StyleRecipe, style_plan
-from irisjax.transfer.practice import practice_crop
+from irisjax.segmentation.crops import CROP_SIDE
+from irisjax.transfer.learning import Judge, StyleRecipe, style_plan, untaught
+from irisjax.transfer.practice import practice_iris
 from irisjax.weights.published import describe_backbone, load_vgg
 from irisjax.weights.store import model_digest
 from irisjax.weights.style_networks import load_style_network
@@ -35,16 +33,16 @@ def train_stylizer(out: Path, config: StylizerTraining) -> Path:
     """Train in the run folder `out`, and return the checkpoint."""
     config.check()
     check_batch(config.batch)
-    check_range("--people", config.people, at_least=2, at_most=MOST_PEOPLE)
+    check_range("people", config.people, at_least=2, at_most=MOST_PEOPLE)
     vgg = load_vgg(config.backbone)
     backbone = describe_backbone(vgg)
-    start = load_style_network(config.start) if config.start else StyleNetwork(rngs=nnx.Rngs(config.seed))
+    start = untaught(config.seed, load_style_network(config.start) if config.start else None)
     people = range(config.people)
 
-    weights = [backbone, model_digest(start) if config.start else None]
+    weights = [backbone, model_digest(start)]
     with training_run(out, asdict(config), inputs=[config.backbone, config.start], weights=weights) as run:
-        crops = run.work.remember_rows("crops", config.people, people, partial(map, practice_crop))
-        judge = Judge(vgg, crops.shape[1:])
-        descriptions = run.work.remember_rows("styles", backbone, list(crops), partial(map, judge.describe))
-        trained = run.fit(style_plan(start, judge, crops, descriptions, config))
+        irises = run.work.remember_rows("irises", config.people, people, partial(map, practice_iris))
+        judge = Judge(vgg, CROP_SIDE)
+        descriptions = run.work.remember_rows("descriptions", backbone, list(irises), partial(map, judge.describe))
+        trained = run.fit(style_plan(start, judge, irises, descriptions, config))
         return run.finish(trained.model, backbone=backbone)

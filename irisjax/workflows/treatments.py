@@ -9,7 +9,6 @@ import numpy as np
 from irisjax.data.plugins import load_plugin
 from irisjax.eye import Eye
 from irisjax.models.vgg import VGG
-from irisjax.segmentation.crops import paste_crop
 from irisjax.transfer.pipeline import EyeLoss, Stylizer
 from irisjax.workflows.methods import METHODS, method_names, needs_donor, parse_method
 
@@ -66,9 +65,6 @@ def restyling_treatment(
         start = time.perf_counter()
         _, transfer = stylizer(eyes, donors)
         seconds_per_step = (time.perf_counter() - start) / max(counts)
-        return [
-            Treated(list(map(paste_crop, eyes, crops)), seconds_per_step * count)
-            for count, crops in zip(counts, transfer.kept, strict=True)
-        ]
+        return [Treated(images, seconds_per_step * count) for count, images in zip(counts, transfer.kept, strict=True)]
 
     return Treatment(tuple(f"style-transfer:{count}" for count in counts), apply, beta, has_donor=True)

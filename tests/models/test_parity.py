@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import irisjax
-from irisjax.models.winograd import fastest_network
+from irisjax.models.fast_vgg import fastest_network
 from irisjax.transfer.objective import Objective
 from irisjax.transfer.start import matched
 from irisjax.weights.convert import convert, recognise

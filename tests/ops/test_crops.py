@@ -5,7 +5,6 @@ import pytest
 
 import irisjax
 from irisjax.ops.crops import masked_crop, masked_paste
-from irisjax.segmentation.crops import paste_crop
 from tests.conftest import person
 
 EYE = person(0)
@@ -13,27 +12,27 @@ PICTURE = EYE.image / np.float32(255)
 RIM = EYE.iris & ~cv2.erode(EYE.iris.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
 
 
+def pasted(crop):
+    return np.rint(255 * np.asarray(jax.jit(masked_paste)(PICTURE, EYE.iris, crop)))
+
+
 @pytest.mark.parametrize("side", [48, 224])
 def test_a_crop_that_has_not_changed_changes_nothing(side):
-    np.testing.assert_array_equal(paste_crop(EYE, irisjax.iris_crop(EYE, side)), EYE.image)
+    np.testing.assert_array_equal(pasted(irisjax.iris_crop(EYE, side)), EYE.image)
 
 
 @pytest.mark.parametrize("side", [48, 224])
 def test_a_brighter_crop_brightens_the_rim_as_much_as_the_rest_and_keeps_the_fine_detail(side):
     brighter = EYE.with_image(EYE.image + np.uint8(20) * EYE.iris)
-    change = paste_crop(EYE, irisjax.iris_crop(brighter, side, mask=EYE.iris)).astype(int) - EYE.image
+    change = pasted(irisjax.iris_crop(brighter, side, mask=EYE.iris)) - EYE.image
     assert not change[~EYE.iris].any()
     assert np.mean(change[RIM] == 20) > 0.99 and np.mean(change[EYE.iris] == 20) > 0.999
 
 
 @pytest.mark.parametrize("side", [48, 224])
-def test_the_pure_functions_are_the_hosts(side):
-    crop = irisjax.iris_crop(EYE, side)
-    changed = np.sqrt(crop)
-    both = jax.jit(lambda image, mask: (masked_crop(image, mask, side), masked_paste(image, mask, changed)))
-    pure_crop, pure_paste = both(PICTURE, EYE.iris)  # the host's are resized by Pillow
-    np.testing.assert_allclose(pure_crop, crop, atol=1e-4)
-    np.testing.assert_allclose(255 * np.asarray(pure_paste), paste_crop(EYE, changed), atol=0.55)
+def test_the_pure_crop_is_the_hosts_which_pillow_resizes(side):
+    crop = jax.jit(masked_crop, static_argnums=2)(PICTURE, EYE.iris, side)
+    np.testing.assert_allclose(crop, irisjax.iris_crop(EYE, side), atol=1e-4)
 
 
 def test_cropping_and_pasting_differentiate_for_a_batch_of_masks_one_of_them_empty():
@@ -55,7 +54,7 @@ def test_wrong_arguments_are_refused():
         lambda: irisjax.iris_crop(EYE, 0),
         lambda: irisjax.iris_crop(EYE, mask=EYE.labels),
         lambda: irisjax.iris_crop(EYE, mask=EYE.iris[:9]),
-        lambda: paste_crop(EYE, np.ones((8, 8), np.uint8)),
+        lambda: masked_paste(PICTURE, EYE.iris, np.ones((8, 8), np.uint8)),
         lambda: masked_crop(EYE.image, EYE.iris),
         lambda: masked_paste(PICTURE, EYE.labels, np.ones((8, 8))),
     ):

@@ -25,6 +25,13 @@ def test_losses_are_the_papers_equations(seed):
     np.testing.assert_allclose(irisjax.style_loss(np.stack([b, a]), b), [0, style], rtol=1e-3, atol=1e-9)
 
 
+def test_a_small_deviation_beside_a_large_mean_is_exact_and_statistics_may_stand_for_the_style():
+    maps = np.random.default_rng(0).normal(1000, 0.01, (40, 40, 3)).astype(np.float32)
+    stats = irisjax.channel_stats(maps)
+    np.testing.assert_allclose(stats.deviation, np.float64(maps).std((0, 1)), rtol=1e-3)
+    assert irisjax.style_loss(maps / 2, stats) == irisjax.style_loss(maps / 2, maps)
+
+
 def test_a_flat_map_has_finite_first_and_second_derivatives():
     gradient = jax.grad(lambda x: irisjax.style_loss(x, jnp.arange(18.0).reshape(3, 3, 2)))
     flat = np.ones((3, 3, 2), np.float32)

@@ -13,8 +13,13 @@ from safetensors.numpy import save_file
 
 import irisjax
 from irisjax.models.style_network import StyleNetwork
+<<<<<<< HEAD
 from irisjax.runs.migrations import _has_changed_since
 from irisjax.transfer.practice import practice_crop
+=======
+from irisjax.runs.training_format_1 import data_is_unchanged
+from irisjax.transfer.practice import practice_iris
+>>>>>>> 6700c40 (Optimise the picture, and report the loss of its 8-bit pixels)
 from irisjax.weights import store
 from tests.conftest import finished, hosts, person, save, spawn
 from tests.seeded import narrow_vgg
@@ -193,9 +198,10 @@ def test_a_trained_argus_is_a_new_matcher(cli, data, no_figure):
 
 
 def test_a_stylizer_learns_and_stylize_uses_it(cli, data, backbone, no_figure, monkeypatch):
-    crops = [np.uint8(255 * irisjax.iris_crop(person(number), 32)) for number in range(2)]
-    monkeypatch.setattr("irisjax.workflows.train_stylizer.practice_crop", crops.__getitem__)
-    monkeypatch.setattr("irisjax.workflows.train_stylizer.StyleNetwork", partial(StyleNetwork, widths=(8,)))
+    irises = [np.where(eye.iris, eye.image, np.uint8(255))[::8, ::8] for eye in map(person, range(2))]
+    monkeypatch.setattr("irisjax.workflows.train_stylizer.practice_iris", irises.__getitem__)
+    monkeypatch.setattr("irisjax.workflows.train_stylizer.CROP_SIDE", 32)
+    monkeypatch.setattr("irisjax.transfer.learning.StyleNetwork", partial(StyleNetwork, widths=(8,)))
     assert cli("train", "stylizer", "--people", 2, "--steps", 150, "--backbone", backbone, "-o", "run").code == 0
     first, *_, last = metrics("run")
     assert last["style loss"] < 0.9 * first["style loss"]
@@ -203,11 +209,11 @@ def test_a_stylizer_learns_and_stylize_uses_it(cli, data, backbone, no_figure, m
     assert store.model_digest(irisjax.load_style_network("run")) in Path("out/run.json").read_text()
 
 
-def test_practice_crops_follow_from_the_person_and_show_an_iris_on_black():
-    crops = [practice_crop(number) for number in (0, 0, 1)]
-    np.testing.assert_array_equal(crops[0], crops[1])
-    assert (crops[0] != crops[2]).mean() > 0.3
-    assert all(crop.shape == (224, 224) and 0.2 < np.mean(crop > 0) < 0.9 for crop in crops)
+def test_practice_irises_follow_from_the_person_and_lie_on_white():
+    irises = [practice_iris(number) for number in (0, 0, 1)]
+    np.testing.assert_array_equal(irises[0], irises[1])
+    assert (irises[0] != irises[2]).mean() > 0.2
+    assert all(iris.shape == (256, 256) and 0.1 < np.mean(iris < 255) < 0.7 for iris in irises)
 
 
 @pytest.mark.processes

@@ -15,7 +15,7 @@ CROPS = np.stack([irisjax.iris_crop(person(number))[90:135, :51] for number in r
 
 @pytest.fixture(scope="module")
 def network():
-    return StyleNetwork(widths=(8, 8), rngs=nnx.Rngs(0))
+    return StyleNetwork(widths=(8, 8), passes=2, reads_mask=True, rngs=nnx.Rngs(0))
 
 
 def test_an_image_in_its_own_style_stays_and_black_stays_black(network):

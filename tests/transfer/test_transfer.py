@@ -8,6 +8,7 @@ from flax import nnx
 
 import irisjax
 from irisjax.models.vgg import STYLE_LAYERS
+from irisjax.ops.statistics import ChannelStats
 from irisjax.parallel import devices
 from irisjax.transfer.start import balanced_weights
 from irisjax.transfer.stopping import Status
@@ -30,7 +31,7 @@ def test_the_result_has_the_loss_that_it_reports_and_ignores_its_batch(vgg):
     true_loss = papers_loss(vgg, result.image, contents, styles)
     np.testing.assert_allclose(result.loss, true_loss, rtol=0.05, atol=1e-6)  # bfloat16, with few channels and pixels
     assert (result.loss <= 0.5 * papers_loss(vgg, contents, contents, styles) + 1e-6).all()
-    assert (result.status == Status.CONVERGED).all()
+    assert result.status.tolist() == [Status.GOOD_ENOUGH, Status.CONVERGED, Status.GOOD_ENOUGH]
     np.testing.assert_array_equal(result.image[1], CROPS[1])  # its style is itself
     among_others = irisjax.style_transfer(vgg, CROPS[[2, 3, 1]], CROPS[3])
     np.testing.assert_allclose(among_others.image[0], result.image[2], atol=1e-5)
@@ -39,6 +40,19 @@ def test_the_result_has_the_loss_that_it_reports_and_ignores_its_batch(vgg):
 def test_with_steps_the_reported_loss_is_exact(vgg):
     result = irisjax.style_transfer(vgg, CROPS[0], CROPS[1], steps=12)
     assert result.loss == pytest.approx(float(papers_loss(vgg, result.image, CROPS[0], CROPS[1])), rel=2e-3)
+
+
+def test_the_public_functions_do_the_work(vgg, monkeypatch):
+    def without_deviations(features):
+        return ChannelStats(features.mean((-3, -2)), jnp.zeros(features.shape[-1]))
+
+    monkeypatch.setattr("irisjax.ops.losses.channel_stats", without_deviations)
+    monkeypatch.setattr("irisjax.transfer.objective.channel_stats", without_deviations)
+    monkeypatch.setattr("irisjax.transfer.objective.content_loss", lambda features, content: 7)
+    content, style = CROPS[:2, :9]  # a size that no other test compiles
+    result = irisjax.style_transfer(vgg, content, style, steps=1, beta=1, **SHALLOW)
+    means = vgg(CROPS[:2, :9], ["relu1_1"])["relu1_1"].mean((1, 2))
+    assert result.losses[0] == pytest.approx(7 + np.square(means[0] - means[1]).mean(), rel=1e-5)
 
 
 def test_balanced_weights_favour_small_losses_and_keep_the_sum():
@@ -131,9 +145,9 @@ def test_derivatives_are_those_of_the_unrolled_optimiser_under_jit_and_vmap(vgg)
         ({"style_layers": ["relu1_1"]}, "each layer's weight"),
         ({"style_layers": {}, "content_layers": {}}, "one or more names"),
         ({"style_loss": "other"}, "'stats' or 'gram'"),
-        ({"steps": 0}, "steps must be"),
-        ({"beta": -1}, "beta must be"),
-        ({"beta": float("nan")}, "beta must be"),
+        ({"steps": 0}, "steps.? must be"),
+        ({"beta": -1}, "beta.? must be"),
+        ({"beta": float("nan")}, "beta.? must be"),
         ({"extra_loss": lambda image: image, **SHALLOW}, "one number"),
     ],
 )
