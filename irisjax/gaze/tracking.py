@@ -14,7 +14,7 @@ from irisjax.gaze import eye_model
 from irisjax.gaze.eye_fit import EyeFit, fit_eye, focal_length_and_distance
 from irisjax.gaze.eye_model import length, middle_of
 from irisjax.gaze.observed import ObservedEye, SegmentedFrame
-from irisjax.gaze.slip import Skin, Thumbnail, eased
+from irisjax.gaze.slip import Skin, Thumbnail, credible, eased
 from irisjax.gaze.table import DOUBTFUL, GOOD, LOST, Gaze, rounded_gaze
 from irisjax.parallel.cores import chunks
 
@@ -153,7 +153,7 @@ def _fit_model(view: View, samples: Sequence[_Sample], focal_length: float | Non
         pupils = np.array([outlines[row].pupil.centre for row in thumbnails])
         skin = skins[window] = Skin(list(thumbnails.values()), pupils, focal_length / (distance + SKIN_DEPTH))
         sways |= _sways(skin.sampled_slips, [samples[row].seconds for row in thumbnails])
-        for row, slip in zip(thumbnails, skin.sampled_slips, strict=True):
+        for row, slip in zip(thumbnails, credible(skin.sampled_slips), strict=True):
             outlines[row] = outlines[row].shifted(*(-slip * focal_length / distance))
     return _Model(fit_eye(outlines, [sample.eye.opening for sample in samples], (x, y), focal_length), skins, sways)
 
@@ -233,7 +233,7 @@ class _Follower:
         fit = self._model.fit
         pupils = eye_model.sight(fit.lens, np.array([sample.outline.pupil for sample in samples], float))
         limbi = eye_model.sight(fit.lens, np.array([sample.outline.limbus for sample in samples], float))
-        slip = np.array([self._slip_in(sample) for sample in samples])
+        slip = credible(np.array([self._slip_in(sample) for sample in samples]))
         centre = fit.centre + np.insert(slip, 2, 0, axis=1)
         direction = eye_model.gaze_direction(centre, pupils.ray)
         from_rest = fit.from_rest(direction)
