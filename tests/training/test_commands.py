@@ -13,13 +13,8 @@ from safetensors.numpy import save_file
 
 import irisjax
 from irisjax.models.style_network import StyleNetwork
-<<<<<<< HEAD
 from irisjax.runs.migrations import _has_changed_since
-from irisjax.transfer.practice import practice_crop
-=======
-from irisjax.runs.training_format_1 import data_is_unchanged
 from irisjax.transfer.practice import practice_iris
->>>>>>> 6700c40 (Optimise the picture, and report the loss of its 8-bit pixels)
 from irisjax.weights import store
 from tests.conftest import finished, hosts, person, save, spawn
 from tests.seeded import narrow_vgg
