@@ -10,7 +10,7 @@ from irisjax.data.files import write_json
 from irisjax.data.timeline import Stamp
 from irisjax.data.trackers.blank_video import write_blank_video
 from irisjax.data.trackers.clock import Scrubbing
-from irisjax.data.trackers.intrinsics import write_pinhole
+from irisjax.data.trackers.intrinsics import write_pinholes
 from irisjax.data.trackers.pldata import write_stream
 from irisjax.data.trackers.tracker import Draft, Pinhole, Size
 from irisjax.synth.pose import Pose
@@ -77,11 +77,11 @@ def render_recording(folder: Path, person: int) -> None:
             for frame, (yaw, pitch) in enumerate(degrees):
                 write(render(person, camera, Pose(yaw, pitch), rng).image, Stamp(frame, 1, Fraction(1, EYE_RATE)))
         np.save(folder / f"{name}_timestamps.npy", seconds)
-        write_pinhole(f"{name}.intrinsics", Pinhole(Size(*camera.shape[::-1]), camera.focal_length), files)
+        write_pinholes(f"{name}.intrinsics", [Pinhole(Size(*camera.shape[::-1]), camera.focal_length)], files)
     np.save(folder / "world_timestamps.npy", seconds[::EYE_FRAMES_A_SCENE_FRAME])
     with files.open("world.mp4") as file:
         write_blank_video(file, SCENE.size, seconds[::EYE_FRAMES_A_SCENE_FRAME] - START_SECONDS)
-    write_pinhole("world.intrinsics", SCENE, files)
+    write_pinholes("world.intrinsics", [SCENE], files)
     write_stream("notify", [_calibration(degrees, seconds)], files)
     description = {
         "meta_version": "2.3",

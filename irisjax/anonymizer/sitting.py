@@ -1,7 +1,7 @@
 """From real eyes to the rows of the table: for sittings, which become one synthetic person, and for lone pictures."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,9 +108,9 @@ class Sitting:
         check_scope(scope)
         self.seed = seed
         self.scope = scope
-        self.trackers: dict[str, EyeTracker] = {}
+        self.trackers: dict[Hashable, EyeTracker] = {}
 
-    def survey(self, camera: str, records: Iterable[Measured], focal_length: float | None = None) -> None:
+    def survey(self, camera: Hashable, records: Iterable[Measured], focal_length: float | None = None) -> None:
         """Learn a camera's view of the eye from all its records, or from an even sample of them.
 
         `focal_length` is the camera's, in pixels, if it is known. Without a survey, the first frames serve.
@@ -119,7 +119,7 @@ class Sitting:
         self.trackers[camera].survey(record.frame for record in records)
 
     def rows(
-        self, camera: str, records: Iterable[Measured], mount: Mount | None = None, *, live: bool = False
+        self, camera: Hashable, records: Iterable[Measured], mount: Mount | None = None, *, live: bool = False
     ) -> Iterator[list[Row]]:
         """Yield the rows of each frame of one video, or of one picture.
 

@@ -54,7 +54,8 @@ def anonymize(
         keep_dates: Keep the recordings' real dates. By default each is moved to 1 January 2000.
         keep_text: Keep what people typed into a recording's events and annotations. It may hold names.
         keep_head_motion: Keep a recording's head motion, which can identify people.
-        small: Write lossy video, which is several times smaller.
+        small: Write lossy video, which is about ten times smaller. `irisjax verify` can check it only on a machine
+            that encodes exactly as this one does.
     """
     if neutral_names and no_neutral_names:
         raise InputError("give either --neutral-names or --no-neutral-names")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from irisjax.cli.options import Inputs, Masks, Out, OutTable, SegmenterName
+from irisjax.cli.options import Inputs, Layout, Masks, Out, OutTable, SegmenterName
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter
 from irisjax.workflows.options import NO_HINT, Flag
@@ -31,6 +31,7 @@ def gaze(
     model: Annotated[str | None, NO_HINT, arg(metavar="NAME|RUN")] = None,
     focal_length: Annotated[float | None, NO_HINT, arg(metavar="PIXELS")] = None,
     segmenter: SegmenterName = "default",
+    layout: Layout = None,
     backbone: Annotated[str | None, NO_HINT, arg(metavar="WEIGHTS")] = None,
 ) -> int:
     """Write each eye's gaze in each frame to a CSV file, with blinks, slip, pupil size and openness.
@@ -48,10 +49,10 @@ def gaze(
     if model is None:
         if backbone is not None:
             raise InputError("--backbone needs --model")
-        return write_gaze(inputs, out, load_segmenter(segmenter), focal_length)
+        return write_gaze(inputs, out, load_segmenter(segmenter, layout), focal_length)
     if focal_length is not None:
         raise InputError("--focal-length is for the eye model, and cannot be given with --model")
 
     from irisjax.weights.gaze import GazeEstimator
 
-    return write_learnt_gaze(inputs, out, GazeEstimator(model, backbone), load_segmenter(segmenter))
+    return write_learnt_gaze(inputs, out, GazeEstimator(model, backbone), load_segmenter(segmenter, layout))

@@ -1,6 +1,6 @@
 """Writing a recording's side files anew: timestamps, intrinsics, each tracker's streams, and the scene's stand-in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,21 +39,22 @@ def _rewrite_timestamps(original: Path, tracker: Tracker, draft: Draft, count: i
     draft.write(original.name, tracker.clock.to_bytes(draft.scrubbing.moved(ticks)))
 
 
-def _write_eye_intrinsics(video: Path, tracker: Tracker, draft: Draft) -> None:
-    """Describe the camera that the pictures were drawn for. Without this file, Pupil Player assumes a wrong one."""
+def _write_eye_intrinsics(video: Path, videos: Iterable[Path], tracker: Tracker, draft: Draft) -> None:
+    """Describe a video's camera at the size of each of its parts. Without this, Pupil Player assumes a wrong one."""
     camera = camera_of(video)
     original = video.with_name(tracker.intrinsics_files[camera])
     if original.is_file():
         with draft.step(original, intrinsics.DESCRIPTION):
             intrinsics.rewrite_intrinsics(original, draft)
-    pinhole = draft.drawn_cameras.get(camera)
-    if pinhole is None and original.name not in draft.written:
-        size = picture_size(video)
-        focal_length = tracker.focal_length(video, size) if size else None
-        pinhole = Pinhole(size, focal_length) if size and focal_length else None
-    if pinhole is not None:
+    pinholes = list(draft.drawn_cameras.get(camera, ()))
+    if not pinholes and original.name not in draft.written:
+        for part in videos:
+            size = picture_size(part) if camera_of(part) == camera else None
+            if size and (focal_length := tracker.focal_length(part, size)):
+                pinholes.append(Pinhole(size, focal_length))
+    if pinholes:
         with draft.step(original, intrinsics.DESCRIPTION):
-            intrinsics.write_pinhole(original.name, pinhole, draft)
+            intrinsics.write_pinholes(original.name, pinholes, draft)
 
 
 def rewrite_eye_files(tracker: Tracker, frame_counts: Mapping[Path, int | None], draft: Draft) -> None:
@@ -67,7 +68,7 @@ def rewrite_eye_files(tracker: Tracker, frame_counts: Mapping[Path, int | None],
                 _rewrite_timestamps(original, tracker, draft, frame_count)
     for camera, video in timed_parts.items():
         if camera in tracker.intrinsics_files:
-            _write_eye_intrinsics(video, tracker, draft)
+            _write_eye_intrinsics(video, frame_counts, tracker, draft)
 
 
 def rewrite_other_files(folder: Path, tracker: Tracker, draft: Draft) -> None:

@@ -52,12 +52,13 @@ def _focal_length_of(video: Path, stated: float | None) -> float | None:
 
 
 def _planned(focal_length: float | None, source: Source) -> Source:
-    """The parts of a recording that one camera filmed share their rest. Any other video has its own."""
+    """The parts of a recording that one camera filmed at one size share their rest. Any other video has its own."""
     if not source.is_video:
         return source
     is_part = tracker_of_eye_video(source.path) and recording_in(source.path.parent)
-    group = f"{PurePosixPath(source.output).parent}, camera {camera_of(source.path)}" if is_part else source.output
-    return source._replace(group=group, depends_on=_focal_length_of(source.path, focal_length))
+    focal_length = _focal_length_of(source.path, focal_length)
+    camera = f"{PurePosixPath(source.output).parent}, camera {camera_of(source.path)} of focal length {focal_length}"
+    return source._replace(group=camera if is_part else source.output, depends_on=focal_length)
 
 
 def _tracked(focal_length: float | None, files: Sequence[Records[SegmentedFrame]]) -> Iterator[Iterable[Result]]:

@@ -1,7 +1,7 @@
 """Pupil Player's `.intrinsics` files, which hold a camera's matrix and distortion for each picture size."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -76,10 +76,13 @@ def _write_cameras(name: str, cameras: Cameras, draft: Draft) -> None:
     draft.write(name, msgpack.packb(contents))
 
 
-def write_pinhole(name: str, pinhole: Pinhole, draft: Draft) -> None:
-    """Write a file that describes one camera without distortion."""
-    camera = {"camera_matrix": pinhole.matrix(), "dist_coefs": [[0.0] * 5], "cam_type": "radial"}
-    _write_cameras(name, {pinhole.size: camera}, draft)
+def write_pinholes(name: str, pinholes: Iterable[Pinhole], draft: Draft) -> None:
+    """Write a file that describes one camera without distortion, at each of its picture sizes."""
+    cameras = {
+        pinhole.size: {"camera_matrix": pinhole.matrix(), "dist_coefs": [[0.0] * 5], "cam_type": "radial"}
+        for pinhole in pinholes
+    }
+    _write_cameras(name, cameras, draft)
 
 
 def rewrite_intrinsics(original: Path, draft: Draft) -> None:

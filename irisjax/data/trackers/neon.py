@@ -49,7 +49,7 @@ def _rewrite_calibration(original: Path, draft: Draft) -> None:
     """Write the cameras' intrinsics without the serial number. A drawn eye's camera has no place in the frame."""
     calibration = _read_calibration(original)
     calibration["serial"] = b"000000"
-    if both := draft.drawn_cameras.get(""):
+    for both in draft.drawn_cameras.get("", ())[:1]:
         half = Pinhole(Size(both.size.width // 2, both.size.height), both.focal_length)
         for eye in EYES:
             calibration[eye]["matrix"] = half.matrix()

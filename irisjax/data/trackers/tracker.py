@@ -48,7 +48,7 @@ class Draft:
     """An empty folder into which the side files of one recording are written anew.
 
     Attributes:
-        drawn_cameras: For each eye camera's name, the camera of the drawn pictures, if that is not the original's.
+        drawn_cameras: For each eye camera's name, the camera of each drawn part, if that is not the original's.
         written: For the path of each file below the folder, what it holds.
         used: The originals that were read.
         failures: One line for each damaged original.
@@ -56,7 +56,7 @@ class Draft:
 
     folder: Path
     scrubbing: Scrubbing
-    drawn_cameras: Mapping[str, Pinhole] = field(default_factory=dict)
+    drawn_cameras: Mapping[str, Sequence[Pinhole]] = field(default_factory=dict)
     written: dict[str, str] = field(default_factory=dict)
     used: set[Path] = field(default_factory=set)
     failures: list[str] = field(default_factory=list)

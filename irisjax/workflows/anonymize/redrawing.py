@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -44,20 +43,24 @@ def _redrawn(
     seed: int, scope: Scope, selection: Selection, files: Sequence[Records[Measured]]
 ) -> Iterator[Iterable[Result]]:
     """Find the rest of each of a sitting's cameras from all its files, and then yield each file's results."""
-    by_camera = defaultdict(list)
-    for file in files:
-        by_camera[_camera(file.source)].append(file)
+
+    def lens_of(source: Source) -> tuple[str, float | None]:
+        """A camera's parts of another size have another focal length."""
+        recording = selection.recording_with_eye_video(source.path)
+        return _camera(source), recording.focal_length(source.path) if recording else None
+
+    lenses = [lens_of(file.source) for file in files]
     sitting = Sitting(seed, scope)
-    for camera, parts in by_camera.items():
-        path = parts[0].source.path
-        recording = selection.recording_with_eye_video(path)
-        sitting.survey(camera, itertools.chain(*parts), recording.focal_length(path) if recording else None)
-        if scope == "eye" and sitting.trackers[camera].head_is_free:
-            log.warning("%s: %s", path, FREE_HEAD)
-    for file in files:
-        camera = _camera(file.source)
+    for lens in dict.fromkeys(lenses):
+        parts = [file for file, own in zip(files, lenses, strict=True) if own == lens]
+        _, focal_length = lens
+        sitting.survey(lens, itertools.chain(*parts), focal_length)
+        if scope == "eye" and sitting.trackers[lens].head_is_free:
+            log.warning("%s: %s", parts[0].source.path, FREE_HEAD)
+    for file, lens in zip(files, lenses, strict=True):
+        camera, _ = lens
         mount = Mount("right" if camera in SECOND_CAMERAS else "left", upside_down=camera in UPSIDE_DOWN_CAMERAS)
-        yield map(_result, draw(sitting.rows(camera, file, mount)))
+        yield map(_result, draw(sitting.rows(lens, file, mount)))
 
 
 def redrawing(

@@ -47,12 +47,12 @@ def recordings_among(sources: Sequence[Source], selection: Selection) -> dict[st
     return {name: Recorded(recording, videos[name]) for name, recording in recordings.items()}
 
 
-def _drawn_cameras(out: Path, videos: Sequence[Source]) -> dict[str, Pinhole]:
-    """Return the standard camera, under which the scope `person` draws, at the size of each camera's output."""
-    cameras = {}
+def _drawn_cameras(out: Path, videos: Sequence[Source]) -> dict[str, list[Pinhole]]:
+    """Return the standard camera, under which the scope `person` draws, at the size of each of a camera's parts."""
+    cameras = defaultdict(list)
     for source in videos:
         if size := picture_size(out / source.output):
-            cameras[camera_of(source.path)] = Pinhole(size, standard.focal_length((size.height, size.width)))
+            cameras[camera_of(source.path)].append(Pinhole(size, standard.focal_length((size.height, size.width))))
     return cameras
 
 

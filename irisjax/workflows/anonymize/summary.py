@@ -56,18 +56,15 @@ def _log_blank_files(statuses: Mapping[Path, Counter[str]], table: Path) -> None
         if statuses[path].total() == 1:
             log.warning("%s: no eye could be measured, so it is black", path)
         else:
-            log.warning(
-                "%s: no eye could be measured in %d of %d views, which are black",
-                path,
-                blank[path],
-                statuses[path].total(),
-            )
+            log.warning("%s: no pupil could be measured in %d of %d views", path, blank[path], statuses[path].total())
     if len(many) > NAMED_BLANK_FILES:
-        log.warning("%d more files are black in part or in whole; %s lists them", len(many) - NAMED_BLANK_FILES, table)
+        log.warning(
+            "%d more files lack a pupil in part or in whole; %s lists them", len(many) - NAMED_BLANK_FILES, table
+        )
 
 
 def log_results(manifest: Manifest, members: Sequence[Member], settings: Settings) -> None:
-    """Say how many eyes were drawn, which files are largely black, and what the output still gives away."""
+    """Say how many eyes were drawn, which files often lack a pupil, and what the output still gives away."""
     out = manifest.out
     sources = [member.source for member in members if member.source.output in manifest.entries]
     statuses = {source.path: Counter(manifest.entries[source.output].statuses) for source in sources}
