@@ -1,120 +1,163 @@
-"""How surely the audit finds a disguised original, and how high unrelated irises score.
+"""Whether `verify` and the audit judge clean and altered folders rightly, and how long verifying takes.
 
-python -m benchmarks.audit --data DIR [--videos FILE...]
+python -m benchmarks.audit --clean STUDY... --keys 20
+python -m benchmarks.audit --altered VIDEO
+python -m benchmarks.audit --luck PICTURES...
+python -m benchmarks.audit --speed RECORDING
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+import io
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
-import tyro
 
-from irisjax.data.datasets import open_dataset
-from irisjax.data.media import Video
-from irisjax.evaluation.audit.comparison import irises_of, seen_in
-from irisjax.evaluation.audit.examiner import Examiner, Tally
-from irisjax.evaluation.audit.irises import Enrolled, Iris, OriginalIndex, match_scores
-from irisjax.evaluation.audit.pixels import thumbnail
-from irisjax.evaluation.audit.stretches import FramePair, stretches_of
-from irisjax.evaluation.audit.verdict import Verdict, judge
-from irisjax.segmentation.segmenter import Segmenter
-from irisjax.weights.segmenters import load_segmenter
-from irisjax.workflows.anonymize_arrays import anonymize
+import irisjax
+from irisjax import cli
+from irisjax.audit.origins import frame_count, frames_at, spread_evenly
+from irisjax.data.encoding import video_writer
+from irisjax.data.listing import scan
+from irisjax.data.media import is_media, read_video
+from irisjax.data.timeline import Stamp
+from irisjax.recognition.matchers import IrisCode
 
-Disguise = Callable[[np.ndarray, np.random.Generator], np.ndarray]
-
-
-def _warped(image: np.ndarray, degrees: float = 0.0, shift: Sequence[float] = (0, 0)) -> np.ndarray:
-    height, width = image.shape
-    affine = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1.0)
-    affine[:, 2] += shift
-    return cv2.warpAffine(image, affine, (width, height))
+LONG_VIDEO_FRAMES = 10_000
+PATCHED_FRAME = 7_777
+PATCH = np.s_[100:104, 100:104]
+PATCH_GREYS = 2  # the least change that is not allowed
+BLEND = 0.05
+LUCK_PICTURES = 200
+SPEED_RUNS = 3
+Change = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 
 
-def _cropped(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    top, bottom = (rng.uniform(0.05, 0.25, 2) * image.shape[0]).astype(int)
-    left, right = (rng.uniform(0.05, 0.25, 2) * image.shape[1]).astype(int)
-    return image[top:-bottom, left:-right].copy()
+def _status(*words: object) -> int:
+    """Run a command quietly in this process, and return its exit status."""
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        try:
+            cli.main(list(map(str, words)))
+        except SystemExit as stop:
+            return int(stop.code or 0)
 
 
-def _scaled(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    factor = 2 ** rng.uniform(-1, 1)
-    return cv2.resize(np.pad(image, ((0, 30), (40, 0))), None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+def _clean(study: Path, keys: int, options: Sequence[str]) -> None:
+    """Verify the output of each key, and audit that of the first."""
+    passes = []
+    for key in range(keys):
+        with TemporaryDirectory() as temporary:
+            shared = Path(temporary, "shared")
+            _status("anonymize", study, "-o", shared, "--key", f"the benchmark's key {key}", *options)
+            check = ("verify", shared) if key else ("audit", study, shared, "-o", Path(temporary, "audit"))
+            passes.append(_status(*check) == 0)
+    print(f"{study.name} {' '.join(options)}: {sum(passes)} of {keys} keys pass", flush=True)
 
 
-def _compressed(image: np.ndarray) -> np.ndarray:
-    return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], cv2.IMREAD_GRAYSCALE)
+def _patched(number: int, drawn: np.ndarray, real: np.ndarray) -> np.ndarray:
+    if number == PATCHED_FRAME:
+        drawn = drawn.copy()
+        drawn[PATCH] = np.where(drawn[PATCH] > 127, drawn[PATCH] - PATCH_GREYS, drawn[PATCH] + PATCH_GREYS)
+    return drawn
 
 
-DISGUISES: dict[str, Disguise] = {
-    "shifted": lambda image, rng: _warped(image, shift=rng.uniform(-40, 40, 2).tolist()),
-    "cropped": _cropped,
-    "scaled": _scaled,
-    "turned": lambda image, rng: _warped(image, rng.uniform(0, 360)),
-    "mirrored": lambda image, rng: np.flip(image, int(rng.integers(2))).copy(),
-    "inverted": lambda image, rng: 255 - image,
-    "all at once, as JPEG": lambda image, rng: _compressed(
-        255 - _scaled(_warped(_cropped(image, rng)[:, ::-1], rng.uniform(0, 360)), rng)
-    ),
-}
+def _blended(number: int, drawn: np.ndarray, real: np.ndarray) -> np.ndarray:
+    return np.rint((1 - BLEND) * drawn + BLEND * real).astype(np.uint8)
 
 
-def _irises(segmenter: Segmenter, images: Sequence[np.ndarray]) -> list[list[Iris]]:
-    found = segmenter.each_eye(images)
-    return [irises_of(seen_in(image, eyes).open_eyes) for image, eyes in zip(images, found, strict=True)]
+def _altered(video: Path, folder: Path) -> None:
+    """Repeat a video until it is long, anonymise it, and change the output in each way."""
+    original = folder / "long.mp4"
+    with video_writer(original) as write:
+        for number, (image, _) in enumerate(islice(cycle(read_video(video)), LONG_VIDEO_FRAMES)):
+            write(image, Stamp(number, 1, Fraction(1, 200)))
+    _status("anonymize", original, "-o", folder / "shared")
+    (output,) = (folder / "shared").rglob("*.mp4")
+    clean = shutil.copy(output, folder / "clean.mp4")
+    changes: dict[str, Change] = {"unchanged": lambda number, drawn, real: drawn, "patch": _patched, "blend": _blended}
+    for name, change in changes.items():
+        with video_writer(output) as write:
+            for number, ((drawn, stamp), (real, _)) in enumerate(
+                zip(read_video(clean), read_video(original), strict=True)
+            ):
+                write(change(number, drawn, real), stamp)
+        problems = irisjax.verify(folder / "shared").problems
+        print(f"{name}: {problems[0].reason if problems else 'verified'}", flush=True)
 
 
-def _fails(examiner: Examiner, original: np.ndarray, number: int, output: np.ndarray) -> bool:
-    tally = Tally(has_original=True)
-    (look,) = examiner.examine(list(stretches_of([FramePair(original, output)])), [number], video=False)
-    tally.add(look)
-    return judge([tally.result()], [], scope=None).verdict == Verdict.FAIL
+def _pictures(source: Path) -> Iterator[np.ndarray]:
+    if source.is_file():
+        yield from frames_at(source, spread_evenly(range(frame_count(source)), LUCK_PICTURES))
+    else:
+        yield from map(irisjax.read_image, spread_evenly(list(filter(is_media, scan(source).files)), LUCK_PICTURES))
 
 
-def _report(segmenter: Segmenter, name: str, images: Sequence[np.ndarray], tries: int, drawn_count: int) -> None:
-    irises = _irises(segmenter, images)
-    enrolled = [Enrolled(number, 0, thumbnail(image), irises[number]) for number, image in enumerate(images)]
-    examiner = Examiner(segmenter, OriginalIndex(enrolled), lambda file, frame: images[file])
-    rng = np.random.default_rng(0)
-    print(f"\n{name}, {len(images)} pictures. Of {tries} tries, the audit fails it in its own file, and in another's:")
-    for kind, disguise in DISGUISES.items():
-        own = swapped = 0
-        for number in rng.choice(len(images), tries).tolist():
-            output = disguise(images[number], rng)
-            other = (number + len(images) // 2) % len(images)
-            own += _fails(examiner, images[number], number, output)
-            swapped += _fails(examiner, images[other], other, output)
-        print(f"  {kind:22} {own:3} {swapped:3}", flush=True)
+def _luck(source: Path) -> None:
+    """Score irises that are drawn within the true outlines against all the real ones. Read at the real ones' place."""
+    images = list(_pictures(source))
+    real, drawn = [], []
+    for number, (image, eyes) in enumerate(zip(images, irisjax.load_segmenter().each_eye(images), strict=True)):
+        output = irisjax.anonymize(image, scope="eye", key="luck", name=str(number))
+        for eye in (eye for eye in eyes if eye.outline):
+            real.append(eye)
+            drawn.append(eye.with_image(output[eye.box]))
+    matcher = IrisCode()
+    scores, _ = matcher.similarity(matcher.codes(drawn), matcher.codes(real))
+    own = np.diag(scores).max()
+    print(f"{source.name}: the highest of {scores.size:,} scores is {scores.max():.3f}; against its own, {own:.3f}")
 
-    sources = [images[number % len(images)] for number in range(drawn_count)]
-    drawn = [np.asarray(anonymize(image, scope="eye", key="benchmark", name=str(n))) for n, image in enumerate(sources)]
-    gallery = [iris for each in irises for iris in each]
-    scores = np.array([match_scores(iris, gallery) for each in _irises(segmenter, drawn) for iris in each])
-    tail = ", ".join(f"{np.quantile(scores, 1 - 1 / count):.3f} by one in {count:,}" for count in (100, 1000, 10_000))
-    print(f"  {scores.size:,} comparisons with drawn irises reach {tail}; at most {scores.max():.3f}")
+
+def _seconds(*words: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "irisjax", *map(str, words)], capture_output=True, check=True)
+    return time.perf_counter() - start
+
+
+def _speed(recording: Path, options: Sequence[str]) -> None:
+    """Time both commands in new processes, start-up included."""
+    runs = []
+    for _ in range(SPEED_RUNS):
+        with TemporaryDirectory() as temporary:
+            shared = Path(temporary, "shared")
+            runs.append((_seconds("anonymize", recording, "-o", shared, *options), _seconds("verify", shared)))
+    anonymizing, verifying = np.median(runs, axis=0)
+    print(f"{recording.name}: anonymize {anonymizing:.1f} s, verify {verifying:.1f} s, {verifying / anonymizing:.0%}")
 
 
 def main(
-    data: tuple[Path, ...] = (), videos: tuple[Path, ...] = (), pictures: int = 100, tries: int = 10, drawn: int = 100
+    clean: tuple[Path, ...] = (),
+    keys: int = 1,
+    altered: Path | None = None,
+    luck: tuple[Path, ...] = (),
+    speed: tuple[Path, ...] = (),
+    options: str = "",
 ) -> None:
-    """Print the results for each data set and each video.
+    """Print the results of the parts that are asked for.
 
     Args:
-        pictures: How many originals to take from each, spread evenly.
-        tries: For each disguise.
-        drawn: How many synthetic eyes to compare with all those originals.
+        clean: Inputs whose output must pass.
+        keys: With how many keys each of them is anonymised.
+        altered: A video, whose output is altered.
+        luck: Folders of pictures, or videos, against which unrelated irises are scored.
+        speed: Inputs to time.
+        options: For `anonymize`, with `clean` and `speed`, as in --options=--small.
     """
-    segmenter = load_segmenter()
-    for folder in data:
-        samples = open_dataset(str(folder))
-        chosen = samples[:: max(len(samples) // pictures, 1)][:pictures]
-        _report(segmenter, str(folder), [sample.read()[0] for sample in chosen], tries, drawn)
-    for path in videos:
-        video = Video(path)
-        wanted = range(0, video.frame_count, max(video.frame_count // pictures, 1))[:pictures]
-        _report(segmenter, path.name, [frame.image for frame in video.frames(wanted)], tries, drawn)
+    for study in clean:
+        _clean(study, keys, options.split())
+    if altered:
+        with TemporaryDirectory() as temporary:
+            _altered(altered, Path(temporary))
+    for source in luck:
+        _luck(source)
+    for recording in speed:
+        _speed(recording, options.split())
 
 
 if __name__ == "__main__":
-    tyro.cli(main)
+    cli.run(main)

@@ -1,87 +1,82 @@
 """Whether the audit's recogniser of eye movements identifies real people, from gaze traces without pictures.
 
-python -m benchmarks.movements --hmr OEMC/data_hmr --hooge "HoogeetalSelectionRules/eye tracking data"
+python -m benchmarks.movements --search IndivDIffSearch/Data --cueing materials_for_P0009.1/data/P0009.1.6/EDF
 
-The traces are those of https://github.com/elmadjian/OEMC and https://github.com/dcnieho/HoogeetalSelectionRules.
+The traces are those of https://github.com/Riadsala/IndivDIffSearch and, read with the package eyelinkio, of
+https://github.com/smathot/materials_for_P0009.1.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import tyro
 
-from irisjax.evaluation.attacks import evaluate_vectors
-from irisjax.evaluation.audit.movements import movement_features
+from benchmarks import gaze_traces
+from benchmarks.gaze_traces import Recorded
+from irisjax.audit.habits import Trace, describe
+from irisjax.audit.movements import Habits, attacks_on_movements
+from irisjax.evaluation.attacks import Attacker
 from irisjax.evaluation.trials import Provenance
 
-HMR_RATE = 200  # samples a second
-HMR_DEGREES = 100  # roughly, across the eye camera's picture, in which the positions run from 0 to 1
-HMR_LEAST_CONFIDENCE = 0.6
-PARTS = 4  # each recording is cut into this many runs of time, which stand in for sittings
+SCREEN_WIDTHS = (1400, 1600)  # people with different screens would be told apart by that
+DEALS = 10
+CUEING_PARTS: dict[str, Callable[[Trace], Trace]] = {
+    "gaze, blinks and pupil": lambda trace: trace,
+    "gaze and blinks": lambda trace: trace._replace(pupil=trace.pupil * np.nan),
+    "pupil alone": lambda trace: trace._replace(gaze=trace.gaze * np.nan),
+}
 
 
-class Window(NamedTuple):
-    """The features of up to ten seconds of one person's gaze."""
-
-    person: str
-    tracker: str
-    part: int
-    features: np.ndarray
+def _habits(recordings: Iterable[Recorded]) -> list[Habits]:
+    return [Habits(Provenance("eye", one.person, one.sitting), np.stack(describe(one.trace))) for one in recordings]
 
 
-def _in_parts(person: str, tracker: str, vectors: Sequence[np.ndarray]) -> Iterator[Window]:
-    for number, vector in enumerate(vectors):
-        yield Window(person, tracker, number * PARTS // len(vectors), vector)
+def _mixed(sittings: Sequence[Habits], seed: int) -> list[Habits]:
+    """Deal everyone's windows out at random, so that no sitting tells of a person."""
+    windows = np.random.default_rng(seed).permutation(np.concatenate([sitting.windows for sitting in sittings]))
+    shares = np.split(windows, np.cumsum([len(sitting.windows) for sitting in sittings])[:-1])
+    return [sitting._replace(windows=share) for sitting, share in zip(sittings, shares, strict=True)]
 
 
-def _hmr_windows(folder: Path) -> Iterator[Window]:
-    for path in sorted(folder.glob("user_*/eye_0.csv")):
-        x, y, confidence = np.loadtxt(path, skiprows=1, usecols=(0, 1, 2), unpack=True)
-        gaze = HMR_DEGREES * np.stack([x, y], axis=1)
-        gaze[confidence < HMR_LEAST_CONFIDENCE] = np.nan
-        vectors = movement_features(np.arange(len(gaze)) / HMR_RATE, gaze)
-        yield from _in_parts(path.parent.name, "Pupil Core", vectors)
-
-
-def _hooge_windows(folder: Path) -> Iterator[Window]:
-    """Each file is one viewing of a picture. The left eye is used."""
-    for tracker in sorted(path for path in folder.iterdir() if path.is_dir()):
-        for person in sorted({path.name[:4] for path in tracker.glob("p*.txt")}):
-            vectors = []
-            for path in sorted(tracker.glob(f"{person}*.txt")):
-                table = np.loadtxt(path, skiprows=1, usecols=(0, 1, 2))
-                vectors += movement_features(table[:, 0] / 1000, table[:, 1:])
-            yield from _in_parts(person, tracker.name, vectors)
-
-
-def _print(title: str, windows: Sequence[Window], across_trackers: bool = False) -> None:
-    vectors = np.stack([window.features for window in windows])
-    trackers = np.array([window.tracker for window in windows])
-    for tracker in np.unique(trackers):  # this needs no names: an attacker can take out what a tracker does to everyone
-        own = vectors[trackers == tracker]
-        vectors[trackers == tracker] = (own - np.nanmean(own, 0)) / np.nanstd(own, 0)
-    sources = [
-        Provenance("eye", window.person, sitting=window.tracker if across_trackers else window.part)
-        for window in windows
+def _mismatched(sittings: Sequence[Habits]) -> list[Habits]:
+    """Give each person the next one's second sitting."""
+    seconds = sittings[1::2]
+    following = [*seconds[1:], seconds[0]]
+    return [
+        *sittings[::2],
+        *(own._replace(windows=other.windows) for own, other in zip(seconds, following, strict=True)),
     ]
-    for attack in evaluate_vectors("movements", sources, vectors):
-        print(
-            f"{title}, {attack.attacker}: {attack.people} people, {attack.probes} windows, rank-1 {attack.rank1:.1%} "
-            f"(chance {attack.chance:.1%}), EER {attack.eer:.1%}, p = {attack.p_value:.4f}"
-        )
 
 
-def main(hmr: Path | None = None, hooge: Path | None = None) -> None:
-    """Print how often one window of gaze names its person."""
-    if hmr:
-        _print("Pupil Core, one sitting", list(_hmr_windows(hmr)))
-    if hooge:
-        windows = list(_hooge_windows(hooge))
-        for tracker in sorted({window.tracker for window in windows}):
-            _print(f"{tracker}, one sitting", [window for window in windows if window.tracker == tracker])
-        _print("from one tracker to the other", windows, across_trackers=True)
+def _print(title: str, *studies: Sequence[Habits]) -> None:
+    """Print the retrained attacker's rates, as means over the studies."""
+    by_probe = defaultdict(list)
+    for attack in chain.from_iterable(map(attacks_on_movements, studies)):
+        if attack.attacker == Attacker.RETRAINED:
+            by_probe[attack.matcher].append((attack.rank1, attack.eer))
+    rates = ("{} {:.1%} (EER {:.1%})".format(probe, *np.mean(rates, axis=0)) for probe, rates in by_probe.items())
+    print(f"{title}, {attack.people} people, chance {attack.chance:.1%}: {'; '.join(rates)}", flush=True)
+
+
+def _print_with_controls(title: str, sittings: Sequence[Habits]) -> None:
+    _print(title, sittings)
+    _print("  control, people mismatched", _mismatched(sittings))
+    _print("  control, windows dealt at random", *(_mixed(sittings, seed) for seed in range(DEALS)))
+
+
+def main(search: Path | None = None, cueing: Path | None = None) -> None:
+    """Print how often the retrained attacker names the person of a sitting, given everyone's other sitting."""
+    if search:
+        for width in SCREEN_WIDTHS:
+            _print_with_controls("Search, all events", _habits(gaze_traces.visual_search(search, width, False)))
+            _print("Search, fixations alone", _habits(gaze_traces.visual_search(search, width, True)))
+    if cueing:
+        for number, (title, part) in enumerate(CUEING_PARTS.items()):
+            sittings = _habits(one._replace(trace=part(one.trace)) for one in gaze_traces.cueing(cueing))
+            (_print if number else _print_with_controls)(f"Cueing, {title}", sittings)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ TOPICS = {
         "data.datasets": ["open_dataset"],
         "errors": ["InputError"],
     },
-    "Anonymising": {"workflows.anonymize_arrays": ["anonymize", "anonymize_frames"]},
+    "Anonymising": {"workflows.anonymize_arrays": ["anonymize", "anonymize_frames"], "audit.verification": ["verify"]},
     "Style": {
         "weights.published": ["load_vgg", "load_resnet", "describe_backbone"],
         "models.vgg_features": ["style_features", "cnn_features"],

@@ -23,7 +23,8 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "anonymize": Command("anonymize", "Replace the eyes in pictures, videos and recordings with synthetic ones."),
-    "audit": Command("audit", "Check whether an anonymised folder is safe to hand over.", spans_hosts=False),
+    "verify": Command("audit", "Check an anonymised folder, without its originals.", spans_hosts=False),
+    "audit": Command("audit", "Verify it, compare it with its originals, and write a report.", spans_hosts=False),
     "stylize": Command("treat", "Give irises another style. This does not defeat iris codes."),
     "obfuscate": Command("treat", "Blur, noise, downsample, swap or restyle irises, for study."),
     "segment": Command("measure", "Write label maps and each eye's geometry."),

@@ -1,28 +1,21 @@
-"""A tracker's recording folder: which of its files show the eyes, and whether the others are safe to hand over."""
+"""A tracker's recording folder: which of its files show the eyes, and when it was recorded."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
-from irisjax.data.files import file_digest
 from irisjax.data.media import VIDEO_SUFFIXES
-from irisjax.data.rewriting import picture_size, rewrite_eye_files, rewrite_other_files, scene_timestamps
+from irisjax.data.rewriting import picture_size, scene_timestamps
 from irisjax.data.trackers import TRACKERS
-from irisjax.data.trackers.blank_video import is_blank_video
 from irisjax.data.trackers.clock import FIXED_DAY_SECONDS, LONGEST_RECORDING_SECONDS, NANOSECONDS, Scrubbing
-from irisjax.data.trackers.descriptions import json_bytes, wall_clock_start
-from irisjax.data.trackers.tracker import Draft, Tracker, files_in
+from irisjax.data.trackers.descriptions import wall_clock_start
+from irisjax.data.trackers.tracker import Tracker, files_in
 from irisjax.errors import InputError
 
 OTHER_SCENE_VIDEOS = re.compile(r"scene|scenevideo|fullstream", re.IGNORECASE)  # the last two are Tobii's names
-DATA_SUFFIXES = (".pldata", ".plcal", ".npy", ".msgpack", ".intrinsics", ".raw", ".time", ".time_aux", ".dtype", ".bin")
-DEEPEST_SIDE_FILE = 3  # folders up to its recording
 
 
 def is_scene_video(path: Path) -> bool:
@@ -102,81 +95,3 @@ def recording_in(folder: Path) -> Recording | None:
         if eyes or is_certain:
             candidates.append(Recording(folder, tracker, eyes, is_certain))
     return max(candidates, key=lambda recording: len(recording.eye_videos), default=None)
-
-
-class _Rewritten(NamedTuple):
-    """What a file becomes when its recording is written anew."""
-
-    description: str
-    digest: str
-    fields: dict[str, Any] | None  # of a JSON file
-
-
-@lru_cache(maxsize=64)
-def _recording_at(folder: Path, changed_at: int) -> Recording | None:
-    return recording_in(folder)
-
-
-def _recording_around(path: Path) -> Recording | None:
-    folders = path.absolute().parents[:DEEPEST_SIDE_FILE]
-    recordings = (_recording_at(folder, folder.stat().st_mtime_ns) for folder in folders)
-    return next(filter(None, recordings), None)
-
-
-@lru_cache(maxsize=4)
-def _rewritten(folder: Path, scrubbing: Scrubbing, file_states: tuple[Any, ...]) -> dict[Path, _Rewritten]:
-    """Write a recording's side files anew, and return what each became. `file_states` keeps the cache fresh."""
-    recording = recording_in(folder)
-    assert recording is not None
-    files = {}
-    with TemporaryDirectory() as temporary:
-        draft = Draft(Path(temporary), scrubbing)
-        rewrite_eye_files(recording.tracker, dict.fromkeys(recording.eye_videos), draft)
-        rewrite_other_files(folder, recording.tracker, draft)
-        for name, description in draft.written.items():
-            path = draft.folder / name
-            fields = json.loads(path.read_bytes()) if path.suffix == ".json" else None
-            files[folder / name] = _Rewritten(description, file_digest(path), fields)
-    return files
-
-
-def _holds_no_more(path: Path, rewritten: _Rewritten) -> bool:
-    if rewritten.fields is None:
-        return file_digest(path) == rewritten.digest
-    fields = json.loads(path.read_bytes())  # release 0.2.0 wrote fewer fields
-    is_among = all(name in rewritten.fields and rewritten.fields[name] == value for name, value in fields.items())
-    return is_among and json_bytes(fields) == path.read_bytes()
-
-
-def harmless(
-    path: Path, keep_dates: bool = False, keep_text: bool = False, keep_head_motion: bool = False
-) -> str | None:
-    """Return what a file is, if its contents are no more than the anonymiser writes beside a recording's videos.
-
-    A side file is harmless if writing it anew from the allowed fields changes nothing. The options allow what the
-    anonymiser's options of the same names keep.
-    """
-    if path.suffix.lower() in VIDEO_SUFFIXES:
-        return "a blank video of the scene" if is_scene_video(path) and is_blank_video(path) else None
-    with suppress(OSError, ValueError):
-        recording = _recording_around(path)
-        if recording is None:
-            return None
-        states = tuple((file, file.stat().st_size, file.stat().st_ctime_ns) for file in recording.files())
-        scrubbing = Scrubbing(0, keep_dates, keep_text, keep_head_motion)
-        rewritten = _rewritten(recording.folder, scrubbing, states).get(path.absolute())
-        if rewritten and _holds_no_more(path, rewritten):
-            return rewritten.description
-    return None
-
-
-def forbidden(path: Path) -> str | None:
-    """Return why a file that is not `harmless` must not be handed over, if it is one of a tracker's own."""
-    if is_scene_video(path):
-        return "it is a video of the scene, and not the blank one that the anonymiser writes"
-    with suppress(OSError):
-        if recording := _recording_around(path):
-            names = [kind.name for kind in recording.tracker.side_files if not kind.subfolder]
-            if path.suffix in DATA_SUFFIXES or any(re.fullmatch(name, path.name) for name in names):
-                return "it is a tracker's file that holds something outside the list of allowed fields"
-    return None

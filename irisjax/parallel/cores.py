@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -80,7 +80,7 @@ def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int | No
             yield future.result()
 
 
-def read_ahead(items: Iterable[T]) -> Iterator[T]:
+def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
     """Yield the items, while another thread makes the next one."""
     items = iter(items)
     for following in thread_map(lambda _: list(itertools.islice(items, 1)), itertools.count(), threads=1):

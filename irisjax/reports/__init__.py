@@ -1,1 +1,1 @@
-"""Figures, tables and the audit page."""
+"""Figures and tables."""

@@ -1,15 +1,23 @@
-"""The command, on the anonymiser's real output."""
+"""The audit's verdict and its page."""
 
+import datetime
 import json
-import os
 import shutil
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
-from irisjax.data.names import read_names
-from irisjax.synth.render import recording
+import irisjax
+from irisjax.audit.origins import Pair
+from irisjax.audit.recognisers import FALSE_ALARM_RATE, identifies, permutations_for
+from irisjax.audit.usefulness import trueness_of
+from irisjax.data.images import read_image
+from irisjax.evaluation.attacks import evaluate_vectors
+from irisjax.evaluation.trials import Provenance
+from irisjax.synth.pose import Pose
+from irisjax.synth.render import CAMERAS, render
 from tests.conftest import person, save, save_video
 
 
@@ -19,99 +27,118 @@ def audit(cli, tmp_path):
         out = tmp_path / "audit"
         result = cli("audit", original, anonymized, "-o", out, *options)
         report = json.loads((out / "report.json").read_text())
-        return SimpleNamespace(code=result.code, out=result.out, report=report, page=(out / "report.html").read_text())
+        assert result.code == (report["verdict"] != "pass")
+        page = (out / "report.html").read_text(encoding="utf-8")
+        return SimpleNamespace(verdict=report["verdict"], out=result.out, report=report, page=page)
 
     return call
 
 
-@pytest.fixture
-def study(people, tmp_path):
-    """Five people with three pictures each."""
-    for number in range(5):
-        shutil.copytree(people / f"images/p{number}", tmp_path / f"study/alice{number}", ignore=lambda *_: ["3.png"])
-    return tmp_path / "study"
-
-
-def test_default_output_passes_until_something_else_is_in_the_folder(audit, cli, study, tmp_path):
-    shared = tmp_path / "shared"
-    assert cli("anonymize", study, "-o", shared, "--key", "k", "--scope", "person").code == 0
-    result = audit(study, shared)
-    assert result.code == 0 and result.report["linking"] == "not found" and result.report["people"] == 5
-    tried = {(attack["matcher"], attack["attacker"]) for attack in result.report["attacks"]}
-    assert {("argus", "aware"), ("outlines", "retrained"), ("table", "retrained"), ("picture", "retrained")} <= tried
-    assert "An anonymised eye" in result.page and "An original eye" not in result.page and "alice" not in result.page
+def test_a_board_can_file_the_page_of_a_pass(audit, study, anonymized, tmp_path):
+    result = audit(study, anonymized())
+    assert result.verdict == "pass" and result.report["people"] == 2 and result.report["sittings"] == 3
+    assert datetime.date.today().isoformat() in result.page and irisjax.verify(anonymized()).digest in result.page
+    assert (
+        "Of 14 frames, 4 came out black" in result.page and "pseudonymous" in result.page and "consent" in result.page
+    )
+    assert result.page.count("<img") == 3 and not any(name in result.page for name in ("Alice", "Zoë", "film"))
     assert (tmp_path / "audit/report.json").stat().st_mode & 0o077 == 0
-    kept = {path.name for path in (tmp_path / "audit").rglob("*") if path.is_file() and path.stat().st_size}
-    assert kept == {"report.html", "report.json", "run.json"}
-
-    one = shared / read_names(shared)[0].output
-    result = audit(study / read_names(shared)[0].original, one)
-    assert result.code == 0 and result.report["linking"] == "cannot tell"
-
-    (one.parent / "notes.txt").write_text("Alice")
-    result = audit(study / read_names(shared)[0].original.split("/")[0], one.parent)
-    assert result.code == 1 and result.report["verdict"] == "not enough evidence" and "notes.txt" in result.out
+    assert audit(study, anonymized(), "--show-eyes").page.count("<img") == 6
+    assert (tmp_path / "audit/report.html").stat().st_mode & 0o077 == 0
 
 
-def test_true_outlines_fail_unless_the_folder_says_that_it_keeps_them(audit, cli, study, tmp_path):
-    shared = tmp_path / "shared"
-    assert cli("anonymize", study, "-o", shared, "--key", "k", "--scope", "eye", "--no-neutral-names").code == 0
-    settings = json.loads((shared / "run.json").read_text())
-    (shared / "run.json").write_text(json.dumps(settings | {"scope": "person"}))
-    result = audit(study, shared)
-    assert (result.code, result.report["iris"], result.report["linking"]) == (1, "not found", "found")
-    assert "<img" not in result.page
+def test_the_page_warns_of_what_the_settings_keep_and_still_names_nobody(audit, study, anonymized):
+    result = audit(study, anonymized(scope="eye", neutral_names=False))
+    assert result.verdict == "pass" and "true outlines" in result.page and "true outlines" in result.out
+    assert "Zoë" not in result.page
 
 
-def test_a_very_large_audit_asks_for_a_higher_score_and_still_finds_a_copy(audit, people, monkeypatch):
-    folder = people / "images/p0"
-    assert audit(folder, folder).report["threshold"] == 0.73
-    monkeypatch.setattr("irisjax.evaluation.audit.irises.USUAL_PICTURES", len(list(folder.iterdir())) / 100)
-    result = audit(folder, folder)
-    assert result.report["threshold"] == 0.76 and "0.76 or more is a match" in result.page
-    assert all(file["shows_iris"] for file in result.report["files"])
+def test_a_strangers_untreated_eye_fails_and_is_not_shown(audit, study, shared):
+    folder = shared()
+    save(min(folder.rglob("*.png")), person(77).image)
+    (folder / "<b>Alice.txt").touch()
+    result = audit(study, folder)
+    assert result.verdict == "fail" and result.page.count("<img") == 2 and "Alice" not in result.page
 
 
-def test_the_slow_recognisers_run_on_request(audit, people, backbone, tmp_path):
-    for number in range(2):
-        shutil.copytree(people / f"images/p{number}", tmp_path / f"two/p{number}", ignore=lambda *_: ["2.png", "3.png"])
-    result = audit(tmp_path / "two", tmp_path / "two", "--vgg", "--backbone", backbone, "--show-eyes")
-    assert result.code == 1 and all(file["shows_iris"] for file in result.report["files"])
-    assert {"style", "cnn", "picture-style"} <= {attack["matcher"] for attack in result.report["attacks"]}
-    assert "An original eye" in result.page and (tmp_path / "audit/report.html").stat().st_mode & 0o077 == 0
+def test_litter_keeps_a_folder_from_passing(audit, study, shared):
+    folder = shared()
+    (folder / ".DS_Store").touch()
+    result = audit(study, folder)
+    assert result.verdict == "not enough evidence" and "To remove the litter" in result.out
 
 
-def test_a_video_passes(audit, cli, tmp_path):
-    video = save_video(tmp_path / "in/a.mp4", [eye.image for eye, _ in recording(1_000_000, 40, rate=40)])
-    assert cli("anonymize", video, "-o", tmp_path / "shared", "--key", "k").code == 0
-    result = audit(video, tmp_path / "shared")
-    assert result.code == 0 and result.report["files"][0]["frames"] == 40 and "Gaze before and after" in result.page
+def test_what_is_missing_on_either_side_is_named(audit, study, anonymized, tmp_path):
+    moved = shutil.copytree(study, tmp_path / "moved")
+    (moved / "Zoë").rename(moved / "renamed")
+    save(moved / "Bob/new.png", person(5).image)
+    result = audit(moved, anonymized())
+    assert result.verdict == "pass" and result.report["originals_without_output"] == ["Bob/new.png"]
+    (alice,) = (file["file"] for file in result.report["files"] if file["original"] == "Alice/still.png")
+    assert audit(moved / "Alice/still.png", anonymized() / alice).verdict == "pass"
+    shutil.rmtree(moved / "Alice")
+    result = audit(moved, anonymized())
+    assert result.verdict == "not enough evidence" and result.report["outputs_without_original"] == [alice]
 
 
-def test_strays_and_missing_outputs_are_named_whatever_their_names(audit, tmp_path):
-    latin = os.fsdecode(b"caf\xe9.png")
-    for name, number in ((latin, 0), ("b.png", 1)):
-        save(tmp_path / "o" / name, person(number).image)
-    save(tmp_path / "a" / latin, np.zeros((20, 20), np.uint8))
-    result = audit(tmp_path / "o", tmp_path / "a")
-    assert result.code == 0 and result.report["originals_without_output"] == ["b.png"] and "b.png" in result.out
-
-    save(tmp_path / "a/backup" / latin, person(1).image)
-    result = audit(tmp_path / "o", tmp_path / "a")
-    assert result.report["verdict"] == "fail" and result.report["files"][0]["matched_original"] == "b.png"
-    assert result.report["unchecked"] == [{"file": f"backup/{latin}", "reason": "it has no original"}]
-    assert "backup/caf" in result.out and "caf" not in result.page
+def test_an_earlier_report_is_gone_after_a_mistake(audit, cli, study, anonymized, tmp_path):
+    audit(study, anonymized())
+    assert cli("audit", "mistyped", anonymized(), "-o", tmp_path / "audit").code == 2
+    assert not list((tmp_path / "audit").glob("report.*"))
 
 
-def test_an_earlier_report_never_outlives_a_later_run(audit, cli, tmp_path):
-    out = tmp_path / "audit"
-    (out / ".work/old").mkdir(parents=True)  # as a killed audit of release 0.2.0 left it
-    (out / ".work/old/0.npz").write_text("templates")
-    (out / "run.json").write_text('{"format": 1, "command": "audit", "segmenter": "UNet 0", "retrain_steps": 40}')
-    original = save(tmp_path / "o.png", person(0).image)
-    assert audit(original, save(tmp_path / "a.png", np.zeros((20, 20), np.uint8))).code == 0
-    assert not (out / ".work/old").exists()
+def test_another_tools_file_fails_by_its_iris_and_never_passes(audit, tmp_path):
+    original = save(tmp_path / "real.png", person(0).image)
+    blurred = audit(original, save(tmp_path / "blurred.jpg", cv2.GaussianBlur(person(0).image, (0, 0), 1)))
+    assert blurred.verdict == "fail" and blurred.report["files"][0]["shows_iris"] and "<img" not in blurred.page
+    drawn = irisjax.anonymize(person(0).image, key="k")
+    assert audit(original, save(tmp_path / "drawn.png", drawn)).verdict == "not enough evidence"
+    assert audit(original, save(tmp_path / "blue.png", np.dstack([person(0).image, drawn, drawn]))).verdict != "pass"
 
-    result = cli("audit", original, original, "-o", out, "--matchers", "unheard-of")
-    assert result.code != 0 and "unheard-of: no such matcher" in result.err
-    assert not (out / "report.html").exists() and not (out / "report.json").exists()
+
+def test_another_tools_folder_fails_by_linking(audit, people, tmp_path):
+    """The tool paints each iris grey, and keeps the rest."""
+    for path in people.glob("images/p[0-4]/[0-2].png"):
+        image = read_image(path)
+        labels = read_image(people / "masks" / path.parent.name / path.name)
+        save(tmp_path / "in" / path.parent.name / path.name, image)
+        save(tmp_path / "out" / path.parent.name / f"{path.stem}.jpg", np.where(labels == 2, np.uint8(110), image))
+    result = audit(tmp_path / "in", tmp_path / "out")
+    assert result.verdict == "fail" and not any(file["shows_iris"] for file in result.report["files"])
+    assert any(attack["matcher"] == "picture" and attack["identifies"] for attack in result.report["attacks"])
+
+
+def test_cameras_are_not_pooled(audit, tmp_path):
+    for number, width in enumerate((200, 240, 280, 320)):
+        for shot in range(3):
+            for folder, eye in (("in", person(number, shot)), ("out", person(10 + 3 * number + shot))):
+                save(tmp_path / folder / f"p{number}/{shot}.png", cv2.resize(eye.image, (width, width * 3 // 4)))
+    result = audit(tmp_path / "in", tmp_path / "out")
+    assert result.verdict == "not enough evidence" and "Linking was not tested" in result.out
+
+
+def test_a_sure_attack_counts_among_any_number():
+    attack_count = 400
+    sources = [Provenance("eye", number // 3, number) for number in range(24)]
+    vectors = np.repeat(np.eye(8), 3, axis=0) + np.random.default_rng(0).normal(0, 0.01, (24, 8))
+    usual, *_ = evaluate_vectors("sure", sources, vectors)
+    assert usual.rank1 == 1 and usual.p_value > FALSE_ALARM_RATE / attack_count
+    patient, *_ = evaluate_vectors("sure", sources, vectors, permutations=permutations_for(attack_count))
+    assert identifies(patient, attack_count) and not identifies(usual, attack_count)
+
+
+def test_trueness_tells_the_same_movements_from_others(segmenter, tmp_path):
+    rng = np.random.default_rng(0)
+    poses = [Pose(*rng.uniform(-12, 12, 2), dilation=rng.uniform(0.3, 0.45)) for _ in range(32)]
+    camera = CAMERAS["tracker"]
+    real, drawn = ([render(who, camera, pose, rng).image for pose in poses] for who in (1_000_000, 1_000_001))
+    original = save_video(tmp_path / "real.mp4", real)
+    pairs = [
+        Pair(name, save_video(tmp_path / name, frames), "real", original, Provenance("", "", ""))
+        for name, frames in (("same.mp4", drawn), ("other.mp4", drawn[::-1]))
+    ]
+    same, other = trueness_of(pairs, segmenter)
+    true_range = np.median([np.hypot(pose.yaw, pose.pitch) for pose in poses])
+    assert same.gaze_range == pytest.approx(true_range, rel=0.25)
+    assert same.gaze_error < 0.3 and same.pupil_error < 0.02
+    assert other.gaze_error > 3 and other.pupil_error > 0.05

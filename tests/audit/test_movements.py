@@ -1,52 +1,77 @@
+"""The recogniser of movements, on traces of people who differ in one habit each."""
+
 import numpy as np
 import pytest
 
-from irisjax.errors import InputError
-from irisjax.evaluation.audit.linking import Measures, attacks_on_measures
-from irisjax.evaluation.audit.movements import movement_features
-from irisjax.evaluation.audit.verdict import outcome_of
+from irisjax.audit.habits import RATE, Trace, describe
+from irisjax.audit.movements import WHOLE_SITTING, Habits, attacks_on_movements
 from irisjax.evaluation.trials import Provenance
 
 
-def trace(seed, saccade_seconds, seconds=10, rate=200):
-    """Return times and gaze, with 2 jumps a second that each take as long."""
+def trace(seed, places=0.0, timing=0.0, speed=0.0, blinks=0.0, pupil=0.0, seconds=120, rate=128):
+    """Each habit runs from 0 to 1."""
     rng = np.random.default_rng(seed)
     times = np.arange(seconds * rate) / rate
-    gaze = rng.normal(0, 0.01, (len(times), 2))
-    for start in np.arange(0.25, seconds, 0.5):
-        angle = rng.uniform(0, 2 * np.pi)
-        done = (1 - np.cos(np.pi * np.clip((times - start) / saccade_seconds, 0, 1))) / 2
-        gaze += 8 * done[:, None] * [np.cos(angle), np.sin(angle)]
-    return times, gaze
+    starts = np.cumsum(rng.uniform(0.8, 1.2, 5 * seconds) * (0.25 + 0.4 * timing))
+    targets = rng.normal(0, [2 + 8 * places, 10 - 8 * places], (len(starts), 2))
+    knots = np.column_stack([starts, starts + 0.03 + 0.06 * speed]).ravel()
+    gaze = np.column_stack([np.interp(times, knots[1:], axis[:-1]) for axis in np.repeat(targets, 2, axis=0).T])
+    gaze += rng.normal(0, 0.01, gaze.shape)
+    sizes = 1 + 0.1 * np.sin(times * (1 + 5 * pupil) + rng.uniform(0, 7)) + rng.normal(0, 0.001, len(times))
+    is_shut = (times + rng.uniform(0, 3)) % 3 < 0.1 + 0.4 * blinks
+    return Trace(times, np.where(is_shut[:, None], np.nan, gaze), np.where(is_shut, np.nan, sizes))
+
+
+def retrained_on_whole_sittings(sittings):
+    attacks = {(attack.matcher, attack.attacker): attack for attack in attacks_on_movements(sittings)}
+    return attacks[WHOLE_SITTING, "retrained"]
+
+
+@pytest.mark.parametrize("habit", ["places", "timing", "speed", "blinks", "pupil"])
+def test_each_habit_tells_people_apart(habit):
+    sittings = [
+        Habits(Provenance("eye", person, sitting), np.stack(describe(trace([person, sitting], **{habit: person / 3}))))
+        for person in range(4)
+        for sitting in range(2)
+    ]
+    assert retrained_on_whole_sittings(sittings).rank1 >= 0.75
+
+
+def test_people_who_move_alike_are_named_by_chance_however_unequal_their_sittings():
+    rng = np.random.default_rng(0)
+    tiredness = rng.normal(size=(3, 20))  # each visit moves everyone alike
+    rates = []
+    for _ in range(12):
+        sittings = [
+            Habits(
+                Provenance("eye", person, visit),
+                rng.normal(size=(rng.integers(1, 2 + person % 3), 20)) + tiredness[visit],
+            )
+            for person in range(10)
+            for visit in rng.permutation(2 + person % 2)
+        ]
+        rates.append(retrained_on_whole_sittings(sittings).rank1)
+    assert np.mean(rates) == pytest.approx(0.1, abs=0.06)
 
 
 @pytest.mark.parametrize("rate", [120, 1000])
-def test_saccades_are_counted_and_measured_at_any_rate(rate):
-    (features,) = movement_features(*trace(0, 0.05, rate=rate))
-    assert features[0] == pytest.approx(2, abs=0.1)
-    assert np.exp(features[10]) == pytest.approx(8, rel=0.03)  # the median amplitude
+def test_saccades_and_blinks_are_counted_at_any_rate(rate):
+    windows = np.stack(describe(trace(0, timing=0.625, rate=rate, seconds=30)))
+    saccades, blinks = RATE * np.square(windows[:, :2]).mean(0)
+    assert saccades == pytest.approx(2, rel=0.15) and blinks == pytest.approx(1 / 3, rel=0.15)
 
 
-def test_where_the_eye_looks_plays_no_part():
-    times, gaze = trace(0, 0.05)
-    np.testing.assert_allclose(movement_features(times + 7, gaze + 20), movement_features(times, gaze), atol=0.02)
+def test_only_what_a_shared_table_holds_plays_a_part():
+    seconds, gaze, pupil = trace(0, seconds=10)
+    moved = describe(Trace(seconds + 8, gaze + 20, 3 * pupil))
+    np.testing.assert_allclose(moved, describe(Trace(seconds, gaze, pupil)), atol=0.01)
 
 
-def test_short_or_lost_traces_give_nothing():
-    times, gaze = trace(0, 0.05)
-    assert movement_features(times[:400], gaze[:400]) == movement_features(times, gaze * np.nan) == []
-    gaze[500:700] = np.nan
-    assert movement_features(times, gaze)[0][1] == pytest.approx(0.9, abs=0.02)
-    with pytest.raises(InputError):
-        movement_features(times[1:], gaze)
-
-
-@pytest.mark.parametrize(("step", "identifies"), [(0.015, True), (0.0, False)])
-def test_people_are_told_apart_only_if_they_move_differently(step, identifies):
-    measures = []
-    for person in range(5):
-        for sitting in range(3):
-            (features,) = movement_features(*trace([person, sitting], 0.03 + step * person))
-            measures.append(Measures(Provenance("eye", person, sitting), 0, 1, features))
-    outcomes = [outcome_of(attack, 2) for attack in attacks_on_measures("movements", measures)]
-    assert ("identifies" in outcomes) == identifies
+def test_short_lost_or_interrupted_traces():
+    seconds, gaze, pupil = trace(0, seconds=20)
+    assert describe(Trace(seconds[:400], gaze[:400], pupil[:400])) == []
+    assert (
+        describe(Trace(seconds, gaze * np.nan, pupil * np.nan)) == describe(Trace(seconds * np.nan, gaze, pupil)) == []
+    )
+    assert len(describe(Trace(seconds + 1e9 * (seconds >= 10), gaze, pupil))) == 2
+    assert len(describe(Trace(seconds, np.zeros_like(gaze), np.ones_like(pupil)))) == 2

@@ -39,7 +39,7 @@ def test_an_audit_keeps_the_old_report_where_it_cannot_pass_for_the_new_one(cli)
     before = report_files("audit")
     picture = save(Path("eye.png"), person(0).image)
     assert cli("audit", "mistyped", picture, "-o", "audit").code == 2
-    assert report_files("audit") == before
+    assert report_files("audit") == {} and report_files("audit/earlier-1") == before
     assert cli("audit", picture, shutil.copy(picture, "copy.png"), "-o", "audit").code == 1
     assert format_of("audit/report.json") >= 2 and format_of("audit/run.json") == 3
     assert report_files("audit/earlier-1") == before and len(before) == 2

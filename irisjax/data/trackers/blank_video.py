@@ -1,7 +1,6 @@
 """A grey video that stands in for the scene's, since players take the scene's size and frames from a video."""
 
 from fractions import Fraction
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
@@ -18,17 +17,6 @@ ENCODER_OPTIONS = {
     "tune": "zerolatency",
     "x264-params": f"keyint={GROUP_FRAMES}:cabac=1:sliced-threads=0:threads=1",
 }
-PLAIN_TAGS = {
-    "major_brand": "isom",
-    "minor_version": "512",
-    "compatible_brands": "isomiso2avc1mp41",
-    "language": "und",
-    "handler_name": "VideoHandler",
-    "vendor_id": "[0][0][0][0]",
-}
-SLICE_UNITS = (1, 5)  # the kinds of H.264 unit that hold a picture, and no message
-MOST_HEADER_BYTES = 1000
-MOST_INDEX_BYTES_A_FRAME = 16
 
 
 def _encoded_group(stream: Any) -> list[bytes]:
@@ -65,45 +53,3 @@ def write_blank_video(file: BinaryIO, size: Size, seconds: np.ndarray) -> None:
             packet.duration = duration
             packet.is_keyframe = number % GROUP_FRAMES == 0
             container.mux(packet)
-
-
-def _is_one_slice(packet: bytes) -> bool:
-    """Return whether a packet is a single unit, behind its length in four bytes, that holds a picture."""
-    return len(packet) > 4 and int.from_bytes(packet[:4]) == len(packet) - 4 and packet[4] % 32 in SLICE_UNITS
-
-
-def _holds_only_grey(container: Any, file_bytes: int) -> bool:
-    if len(container.streams) != 1 or not container.streams.video:
-        return False
-    stream = container.streams.video[0]
-    tags = container.metadata | stream.metadata
-    if stream.codec_context.name != "h264" or not tags.items() <= PLAIN_TAGS.items():
-        return False
-    group: list[bytes] = []
-    frames = []
-    explained_bytes = MOST_HEADER_BYTES
-    for number, packet in enumerate(packet for packet in container.demux(stream) if packet.size):
-        explained_bytes += packet.size + MOST_INDEX_BYTES_A_FRAME
-        if number >= GROUP_FRAMES:
-            if bytes(packet) != group[number % GROUP_FRAMES]:
-                return False
-        elif _is_one_slice(bytes(packet)):
-            group.append(bytes(packet))
-            frames += [_is_grey(frame) for frame in stream.decode(packet)]
-        else:
-            return False
-    frames += [_is_grey(frame) for frame in stream.decode(None)]
-    return 0 < len(frames) == len(group) and all(frames) and file_bytes <= explained_bytes
-
-
-def _is_grey(frame: Any) -> bool:
-    return bool(frame.format.name == "yuv420p" and (frame.to_ndarray() == GREY).all())
-
-
-def is_blank_video(path: Path) -> bool:
-    """Return whether a video is one group of plain grey frames, repeated, with no sound, tags or other contents."""
-    try:
-        with av.open(str(path.absolute()), format="mp4") as container:
-            return _holds_only_grey(container, path.stat().st_size)
-    except (av.FFmpegError, OSError, ValueError):
-        return False

@@ -1,1 +1,0 @@
-"""The audit's measurements and its verdict. `irisjax.workflows.audit` applies them to folders."""
