@@ -13,12 +13,11 @@ from irisjax.audit.folder import SharedFolder, name_in
 from irisjax.audit.mp4 import BLOCK, open_video
 from irisjax.audit.problems import Finding, Flaw, Refusal, finding_of
 from irisjax.data.recording_folder import Recording, recording_in
-from irisjax.data.rewriting import picture_size, rewrite_eye_files, rewrite_other_files
-from irisjax.data.trackers import camera_of, tracker_of_eye_video
+from irisjax.data.rewriting import drawn_cameras, rewrite_eye_files, rewrite_other_files
+from irisjax.data.trackers import tracker_of_eye_video
 from irisjax.data.trackers.blank_video import GREY, GROUP_FRAMES
 from irisjax.data.trackers.clock import LONGEST_RECORDING_SECONDS, Scrubbing
-from irisjax.data.trackers.tracker import Draft, Pinhole
-from irisjax.synth import standard
+from irisjax.data.trackers.tracker import Draft
 
 BLANK_SCENE = "a blank video of the scene"
 BLANK_HEADER_BYTES = 64  # a frame of one grey takes no more than this,
@@ -46,17 +45,13 @@ def _check_same(path: Path, rewritten: Path) -> None:
         raise Refusal(Flaw.EXTRA, "is damaged, or holds a date or something else outside its allowed fields")
 
 
-def _drawn_cameras(recording: Recording) -> dict[str, Pinhole]:
-    """Return the standard cameras. The real ones' calibration would tell which headset was worn."""
-    sizes = {camera_of(video): picture_size(video) for video in recording.eye_videos}
-    return {camera: Pinhole(size, standard.focal_length(size[::-1])) for camera, size in sizes.items() if size}
-
-
 def _check_recording(recording: Recording, folder: SharedFolder) -> Iterator[Finding]:
     settings = folder.settings
     scrubbing = Scrubbing(0, settings.keep_dates, settings.keep_text, settings.keep_head_motion)
     with TemporaryDirectory() as temporary:
-        draft = Draft(Path(temporary), scrubbing, _drawn_cameras(recording) if settings.scope == "person" else {})
+        draft = Draft(
+            Path(temporary), scrubbing, drawn_cameras(recording.eye_videos) if settings.scope == "person" else {}
+        )
         rewrite_eye_files(recording.tracker, dict.fromkeys(recording.eye_videos), draft)
         rewrite_other_files(recording.folder, recording.tracker, draft)
         for file, kind in draft.written.items():

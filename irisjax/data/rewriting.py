@@ -1,5 +1,6 @@
 """Writing a recording's side files anew: timestamps, intrinsics, each tracker's streams, and the scene's stand-in."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from irisjax.data.trackers import camera_of, intrinsics
 from irisjax.data.trackers.blank_video import write_blank_video
 from irisjax.data.trackers.tracker import Draft, Pinhole, Size, Tracker, files_in
 from irisjax.errors import InputError
+from irisjax.synth import standard
 
 INVENTED_SCENE_RATE = 30  # frames a second
 FEWEST_INVENTED_FRAMES = 2
@@ -25,6 +27,15 @@ def picture_size(video: Path) -> Size | None:
         if codec is not None and codec.width and codec.height:
             return Size(codec.width, codec.height)
     return None
+
+
+def drawn_cameras(outputs: Iterable[Path]) -> dict[str, list[Pinhole]]:
+    """Return the standard camera, under which the scope `person` draws, at the size of each of a camera's parts."""
+    cameras = defaultdict(list)
+    for video in sorted(outputs):
+        if size := picture_size(video):
+            cameras[camera_of(video)].append(Pinhole(size, standard.focal_length((size.height, size.width))))
+    return cameras
 
 
 def scene_timestamps(folder: Path, tracker: Tracker) -> list[Path]:

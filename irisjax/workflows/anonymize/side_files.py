@@ -10,14 +10,18 @@ from typing import NamedTuple
 from irisjax.data.files import digest_of, file_digest
 from irisjax.data.media import VIDEO_SUFFIXES
 from irisjax.data.recording_folder import Recording
-from irisjax.data.rewriting import picture_size, rewrite_eye_files, rewrite_other_files, write_blank_scene
+from irisjax.data.rewriting import (
+    drawn_cameras,
+    picture_size,
+    rewrite_eye_files,
+    rewrite_other_files,
+    write_blank_scene,
+)
 from irisjax.data.shared_folder import Settings
-from irisjax.data.trackers import camera_of
-from irisjax.data.trackers.tracker import Draft, Pinhole
+from irisjax.data.trackers.tracker import Draft
 from irisjax.errors import InputError
 from irisjax.runs.inputs import Source
 from irisjax.runs.manifest import Entry, Manifest
-from irisjax.synth import standard
 from irisjax.workflows.anonymize.selection import Selection
 
 log = logging.getLogger(__name__)
@@ -47,15 +51,6 @@ def recordings_among(sources: Sequence[Source], selection: Selection) -> dict[st
     return {name: Recorded(recording, videos[name]) for name, recording in recordings.items()}
 
 
-def _drawn_cameras(out: Path, videos: Sequence[Source]) -> dict[str, list[Pinhole]]:
-    """Return the standard camera, under which the scope `person` draws, at the size of each of a camera's parts."""
-    cameras = defaultdict(list)
-    for source in videos:
-        if size := picture_size(out / source.output):
-            cameras[camera_of(source.path)].append(Pinhole(size, standard.focal_length((size.height, size.width))))
-    return cameras
-
-
 def _contents_digest(recording: Recording) -> str:
     """Return what changes with the originals of the side files. Of a video, only the size of its frames matters."""
     contents: dict[str, object] = {}
@@ -72,7 +67,7 @@ def _write(manifest: Manifest, entry: Entry, recorded: Recorded, settings: Setti
     """If only eye videos were named, and not their folder, they get no more than their timestamps and intrinsics."""
     recording, videos = recorded
     scrubbing = recording.scrubbing(settings.keep_dates, settings.keep_text, settings.keep_head_motion)
-    cameras = _drawn_cameras(manifest.out, videos) if settings.scope == "person" else {}
+    cameras = drawn_cameras(manifest.out / video.output for video in videos) if settings.scope == "person" else {}
     frame_counts = {source.path: manifest.entries[source.output].frames for source in videos}
     with manifest.drafts([""]) as drafts:
         draft = Draft(drafts[""], scrubbing, cameras)
