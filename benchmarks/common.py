@@ -38,9 +38,14 @@ def peer(python: Path, script: str, **arrays: Any) -> dict[str, np.ndarray]:
         return dict(np.load(found))
 
 
-def open_iris(python: Path, eyes: Sequence[Eye], pairs: np.ndarray) -> dict[str, np.ndarray]:
-    """Return open-iris's scores for `[N, 2]` pairs, on our rubber sheet, and its seconds to encode and to compare."""
+def open_iris_strips(eyes: Sequence[Eye]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the 8-bit strips that open-iris encodes, by our rubber sheet, and where they are valid."""
     unwrapped = [eye.strip(*OPEN_IRIS_STRIP) for eye in eyes]
     strips = np.stack([strip for strip, _ in unwrapped])
-    valid = np.stack([valid for _, valid in unwrapped]) & (strips < GLARE_LEVEL)
-    return peer(python, "open_iris.py", strips=to_uint8(strips), valid=valid, pairs=pairs)
+    return to_uint8(strips), np.stack([valid for _, valid in unwrapped]) & (strips < GLARE_LEVEL)
+
+
+def open_iris(python: Path, eyes: Sequence[Eye], pairs: np.ndarray) -> dict[str, np.ndarray]:
+    """Return open-iris's scores for `[N, 2]` pairs, on our rubber sheet, and its seconds to encode and to compare."""
+    strips, valid = open_iris_strips(eyes)
+    return peer(python, "open_iris.py", strips=strips, valid=valid, pairs=pairs)

@@ -1,17 +1,19 @@
 """The options, presets, folder and result file that the experiments share."""
 
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, TypeVar
 
 import jax
 from tyro.conf import arg
 
+from experiments.rehearsal import Rehearsal
 from irisjax import __version__
-from irisjax.data.datasets import Sample, content_key, is_rendered, open_dataset, samples_of
+from irisjax.data.datasets import Sample, content_key, is_rendered, limited, open_dataset, samples_of
 from irisjax.data.files import write_json
 from irisjax.data.run_file import recorded_settings
 from irisjax.errors import check_range
@@ -20,16 +22,17 @@ from irisjax.parallel.cores import core_count
 from irisjax.recognition.classifier import PAPER_CLASSIFIER, SMALL_CLASSIFIER
 from irisjax.recognition.features import MAX_SIDE, MIN_SIDE
 from irisjax.reports.tables import Rows, plain_text
+from irisjax.runs import hosts
 from irisjax.runs.work import WorkFolder, work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.heads import HeadRecipe
 from irisjax.weights.published import describe_backbone, load_vgg, recorded_backbone
 from irisjax.workflows.eyes import segmenter_or_masks, version_of
-from irisjax.workflows.options import NO_HINT, OptionalInt, OptionalName
+from irisjax.workflows.options import NO_HINT, Flag, OptionalInt, OptionalName
 
 T = TypeVar("T")
 
-RESULTS_FORMAT = 2
+RESULTS_FORMAT = 3
 PAPER_SIDE = 224
 SHARED = arg(name="shared")  # lists `Options` in the help under the heading "shared options"
 
@@ -56,6 +59,8 @@ class Options:
     """How many rendered people: 20, or 10 in the experiments on privacy."""
     shots: OptionalInt = None
     """Pictures of each rendered person: 4, or 7 in the experiments on privacy."""
+    limit: OptionalInt = None
+    """For a trial, use at most this many pictures of a data set."""
     seed: int = 42
     """Decides the test pictures, the donors, the noise and the training."""
 
@@ -65,10 +70,19 @@ class Options:
 
 
 @dataclass(frozen=True)
+class LongOptions(Options):
+    """What the experiments take that go through a whole data set."""
+
+    dry_run: Flag = False
+    """Estimate the time, disk and memory from a rehearsal on a few pictures, and write nothing."""
+
+
+@dataclass(frozen=True)
 class Experiment:
     """An experiment's open folder, and what its options stand for. `config` goes into the results."""
 
-    work: WorkFolder
+    work: WorkFolder | Rehearsal
+    out: Path  # where the results go
     samples: list[Sample]
     data_name: str
     vgg: VGG
@@ -78,23 +92,27 @@ class Experiment:
     head: HeadRecipe
     config: dict[str, Any]
 
-    @property
-    def out(self) -> Path:
-        """Where the results go."""
-        return self.work.out
+    def sized(self, samples: list[Sample]) -> list[Sample]:
+        """Return the samples for the work that follows: all, or in a dry run a few that stand for them."""
+        return self.work.few_of(samples) if isinstance(self.work, Rehearsal) else samples
+
+    def conclude(self, write_results: Callable[[], None]) -> None:
+        """Let the leading host write the results, unless this is a dry run."""
+        if not isinstance(self.work, Rehearsal):
+            hosts.on_leader(write_results)
 
     def title(self, what: str) -> str:
         """Return a figure's title, which names the data and the weights."""
         return f"{what} ({self.data_name}, {self.vgg.origin})"
 
-    def finish(self, results: Mapping[str, Any], figures: Rows, published: str, picture: str) -> None:
+    def finish(self, results: Mapping[str, Any], figures: Rows, published: str, picture: str, notes: str = "") -> None:
         """Write `results.json`, and print the main `figures`, the source of the `published` ones, and what to open."""
         device = jax.devices()[0].device_kind
         hardware = f"{jax.device_count()} x {device}, {platform.machine()}, {core_count()} cores"
         heading = {"format": RESULTS_FORMAT, "config": self.config, "hardware": hardware}
         write_json(self.out / "results.json", {**heading, **results})
         print(f"\n{plain_text(figures)}")
-        print(f"Ours: measured on {self.data_name}, with {self.vgg.origin}.")
+        print(f"Ours: measured on {self.data_name}, with {self.vgg.origin}. {notes}".rstrip())
         print(f"Published: {published}.")
         print(f"Open {self.out / picture}")
 
@@ -125,7 +143,7 @@ def open_experiment(
         inputs: Pictures to use in place of `--data`. Their masks are `own["masks"]`.
         other_inputs: More files or folders that are read, and so must lie apart from the output.
     """
-    check_range("--side", options.side, at_least=MIN_SIDE, at_most=MAX_SIDE)
+    check_range("side", options.side, at_least=MIN_SIDE, at_most=MAX_SIDE)
     head = options.pick(SMALL_CLASSIFIER, PAPER_CLASSIFIER)
     head = replace(head, epochs=_first_given(options.epochs, head.epochs), seed=options.seed)
     head.check()
@@ -142,6 +160,7 @@ def open_experiment(
         data = options.data
         data_name = f"rendered {data.partition(':')[2] or 'scanner'} eyes" if is_rendered(data) else Path(data).name
         inputs = [] if is_rendered(data) else [Path(data)]
+    samples = limited(samples, options.limit)
     segmenter_name = options.segmenter or options.pick("default", "ritnet")
     segmenter = segmenter_or_masks(segmenter_name)
     backbone = options.backbone or recorded_backbone(recorded.get("backbone")) or options.pick(None, "vgg19")
@@ -152,6 +171,13 @@ def open_experiment(
     settings |= {"segmenter_name": Path(segmenter_name).name, "side": side, "epochs": options.epochs}
     settings |= {"people": people, "shots": shots, "seed": options.seed, **own}
     config = settings | {"release": __version__, "files": content_key(samples)}
-    config |= {"segmenter": version_of(segmenter), "head": asdict(head)}
+    config |= {"segmenter": version_of(segmenter), "head": asdict(head), "limit": options.limit}
+    resolved = (samples, data_name, vgg, backbone, segmenter, side, head, config)
+    if isinstance(options, LongOptions) and options.dry_run:
+        rehearsal = Rehearsal()
+        with TemporaryDirectory() as folder:
+            yield Experiment(rehearsal, Path(folder), *resolved)
+        print(rehearsal.estimate())
+        return
     with work_folder(out, settings, [*inputs, *other_inputs]) as work:
-        yield Experiment(work, samples, data_name, vgg, backbone, segmenter, side, head, config)
+        yield Experiment(work, out, *resolved)

@@ -4,48 +4,38 @@ python -m experiments.identity_term     what the term does to the matchers that 
 """
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from jax.tree_util import Partial
 
-from experiments.bench import BenchOptions, benchmark_of, open_privacy_experiment
+from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
 from irisjax.errors import check_range
-from irisjax.evaluation.report import Report
 from irisjax.recognition.identity_loss import identity_loss
-from irisjax.reports.benchmark import write_tables
-from irisjax.transfer.objective import BETA
+from irisjax.reports.benchmark import BenchmarkResult
+from irisjax.reports.tables import Cell
 from irisjax.weights.matchers import load_argus
-from irisjax.workflows.options import NO_HINT
-from irisjax.workflows.treatments import UNTOUCHED, restyling_treatment
+from irisjax.workflows.treatments import restyling_treatment
 
 PUBLISHED = "nothing; neither paper has such a term"
 
 
-def write_results(experiment: Experiment, reports: Sequence[Report], open_iris: dict[str, Any]) -> None:
+def write_results(experiment: Experiment, result: BenchmarkResult, columns: Sequence[str]) -> None:
     """Write the tables, and print every attack's rank-1 and EER for each treatment."""
-    write_tables(experiment.out, experiment.title("Identity term"), reports)
-    blank = dict.fromkeys(report.name for report in reports)
-    rows: dict[str, dict[str, Any]] = {}
-    for report in reports:
-        rates = {attack.label: (attack.rank1, attack.eer) for attack in report.attacks}
-        rates |= {f"open-iris, {attacker}": pair for attacker, pair in open_iris.get(report.name, {}).items()}
-        for label, (rank1, eer) in rates.items():
-            rows.setdefault(label, dict(blank))[report.name] = f"{rank1:.3f} / {eer:.3f}"
-    rows["PSNR of the iris"] = {report.name: report.utility.psnr for report in reports}
-    figures = [{"our rank-1 / EER": label, **cells} for label, cells in rows.items()]
-    results = {"methods": [report.as_json() for report in reports], "open_iris": open_iris}
-    experiment.finish(results, figures, PUBLISHED, "table.md")
+    result.save(experiment.out, experiment.title("Identity term"), columns)
+    blank = dict.fromkeys(report.name for report in result)
+    cells: dict[str, dict[str, Cell]] = {}
+    for report in result:
+        for attack in report.attacks:
+            cells.setdefault(attack.label, dict(blank))[report.name] = f"{attack.rank1:.3f} / {attack.eer:.3f}"
+    cells["PSNR of the iris (dB)"] = {report.name: report.utility.psnr for report in result}
+    rows = [{"our rank-1 / EER": label, **row} for label, row in cells.items()]
+    experiment.finish({"methods": [report.as_json() for report in result]}, rows, PUBLISHED, "table.md", result.notes)
 
 
-def main(
-    options: Annotated[BenchOptions, SHARED],
-    weight: float = 200,
-    steps: int = 20,
-    open_iris_python: Annotated[Path | None, NO_HINT] = None,
-) -> None:
+def main(options: Annotated[BenchOptions, SHARED], weight: float = 200, steps: int = 20) -> None:
     """Test whether style transfer hides an iris once its loss has a term against the iris code and Argus.
 
     Example: python -m experiments.identity_term --data irises
@@ -53,26 +43,16 @@ def main(
     Args:
         weight: The weight of that term. The term starts near 2, and the paper's loss falls from about 80 to 4.
         steps: How often the loss is evaluated for each picture.
-        open_iris_python: In a checkout, the interpreter of an environment with open-iris 1.11, to attack with too.
     """
-    check_range("--weight", weight, above=0)
-    check_range("--steps", steps, at_least=1)
+    check_range("weight", weight, above=0)
+    check_range("steps", steps, at_least=1)
     with open_privacy_experiment("identity_term", options) as experiment:
         experiment.config.update(weight=weight, steps=steps)
-        benchmark = benchmark_of(experiment, options)
-        plain = restyling_treatment(experiment.vgg, [steps], beta=BETA, side=experiment.side)
-        term = Partial(identity_loss, load_argus(), weight)
-        evading = restyling_treatment(experiment.vgg, [steps], beta=BETA, side=experiment.side, extra_loss=term)
-        evading = evading._replace(names=("with the identity term",), version=[weight, steps])
-        reports = [benchmark.reports(treatment)[0] for treatment in (UNTOUCHED, plain, evading)]
-        open_iris = {}
-        if open_iris_python is not None:
-            from benchmarks.privacy import against_open_iris  # all else runs from a copy of `experiments` alone
-
-            open_iris = {
-                each.names[0]: against_open_iris(open_iris_python, benchmark, each) for each in (plain, evading)
-            }
-        experiment.work.on_leader(lambda: write_results(experiment, reports, open_iris))
+        restyling = partial(restyling_treatment, vgg=experiment.vgg, counts=[steps], side=experiment.side)
+        evading = restyling("with the identity term", extra_loss=Partial(identity_loss, load_argus(), weight))
+        treatments = [restyling("style-transfer"), evading._replace(version=[evading.version, weight])]
+        result = Bench(experiment, options).run(treatments, for_gaze=None)
+        experiment.conclude(lambda: write_results(experiment, result, options.columns))
 
 
 if __name__ == "__main__":

@@ -5,93 +5,67 @@ python -m experiments.obfuscation     only redrawing and swapping hide the iris,
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from experiments import published
-from experiments.bench import Bench, BenchOptions, bench_of, open_privacy_experiment
+from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
-from irisjax.evaluation.report import Report
-from irisjax.reports.benchmark import table_row, write_tables
-from irisjax.reports.figures import labelled_scatter, picture_grid
-from irisjax.segmentation.crops import iris_crop
+from irisjax.data.files import write_text
+from irisjax.reports.benchmark import BenchmarkResult
+from irisjax.reports.tables import Cell, markdown
 from irisjax.transfer.objective import BETA
+from irisjax.workflows.methods import METHODS
 from irisjax.workflows.options import NO_HINT, Names
-from irisjax.workflows.treatments import UNTOUCHED, Treatment, method_treatment, restyling_treatment
+from irisjax.workflows.treatments import Treatment, method_treatment, restyling_treatment
 
 Grid = Literal["reduced", "full"]
 STRENGTHS: dict[Grid, dict[str, tuple[float, ...]]] = {
     "reduced": {"blur": (2, 5), "noise": (0.05, 0.2), "downsample": (2, 5)},
     "full": {"blur": (1, 2, 3, 4, 5), "noise": (0.01, 0.05, 0.1, 0.2, 0.5), "downsample": (1.5, 2, 3, 4, 5)},
 }
-TRANSFER_STEPS: dict[Grid, tuple[int, ...]] = {"reduced": (1, 20), "full": (1, 10, 50, 100, 200)}
-OTHER_METHODS = ("rubber-sheet", "fast-style-transfer", "synthetic-iris", "anonymize-eye", "anonymize-person")
-MOST_SHOWN = 9  # methods in Figure 1
-UTILITIES = ("IoU iris", "gaze model", "gaze appearance")
-PRINTED_COLUMNS = {
-    "any rank-1": "worst rank-1",
-    "texture rank-1": "texture rank-1",
-    "CNN": "accuracy c1",
-    "style": "accuracy c2",
-    "iris IoU": "IoU iris",
-}
+PAPER_EPOCHS: dict[Grid, tuple[int, ...]] = {"reduced": (10,), "full": (10, 50, 100, 200)}
+OUR_STEPS = (10,)
+LATER_METHODS = [name for name in METHODS if name.startswith(("fast-", "synthetic-", "anonymize-"))]
+PUBLISHED = f"{published.BENCHMARK_PAPER}. Its code probably blurs and adds noise to one picture in 64 only"
 
 
-def treatments_of(experiment: Experiment, grid: Grid, methods: Sequence[str]) -> list[Treatment]:
+def treatments_of(experiment: Experiment, grid: Grid, methods: Sequence[str], paper_beta: float) -> list[Treatment]:
     """Return the methods that were asked for, or else the grid's."""
     by_name = partial(method_treatment, backbone=experiment.backbone, side=experiment.side)
     if methods:
         return list(map(by_name, dict.fromkeys(methods)))
-    treatments = []
-    for name, strengths in STRENGTHS[grid].items():
-        treatments += [by_name(f"{name}:{strength:g}") for strength in strengths]
-    restyling = restyling_treatment(experiment.vgg, TRANSFER_STEPS[grid], beta=BETA, side=experiment.side)
-    return [*treatments, *map(by_name, OTHER_METHODS), restyling]
+    filters = [f"{name}:{strength:g}" for name, strengths in STRENGTHS[grid].items() for strength in strengths]
+    restyling = partial(restyling_treatment, vgg=experiment.vgg, side=experiment.side)
+    evaluations = list(map(published.evaluations_of, PAPER_EPOCHS[grid]))
+    return [
+        *map(by_name, [*filters, "rubber-sheet"]),
+        restyling("paper-style-transfer", counts=evaluations, beta=paper_beta, paper=True),
+        restyling("style-transfer", counts=OUR_STEPS),
+        *map(by_name, LATER_METHODS),
+    ]
 
 
-def draw_tradeoff(experiment: Experiment, reports: Sequence[Report]) -> None:
-    """Plot each method's privacy against each kind of utility that was measured."""
-    panels: dict[str, dict[str, tuple[float, float]]] = {UTILITIES[0]: {}}
-    for row in map(table_row, reports):
-        for utility in UTILITIES:
-            if row[utility] and row["texture rank-1"]:
-                panels.setdefault(utility, {})[row["method"]] = (row[utility].value, row["texture rank-1"].value)
-    title = experiment.title("Privacy against utility")
-    labelled_scatter(experiment.out / "tradeoff.png", title, "worst rank-1 on iris texture", panels)
+def beside_published(result: BenchmarkResult) -> list[dict[str, Cell]]:
+    """Return our main columns, with the published row under each of ours that does the same."""
+    rows = []
+    for row in result.rows(intervals=False):
+        rows.append(row)
+        if theirs := published.TABLE_1.get(str(row["method"])):
+            rows.append({"method": "  (published)", **dict(zip(published.COLUMNS, theirs, strict=True))})
+    return rows
 
 
-def draw_examples(bench: Bench, treatments: Sequence[Treatment]) -> None:
-    """Draw Figure 1: one iris, its donor, and what the strongest form of each method makes of it."""
-    eye, donor = bench.main.eyes([0, bench.main.donors[0]])
-    crops = {"raw": iris_crop(eye), "donor": iris_crop(donor)}
-    strongest = {treatment.names[-1].partition(":")[0]: treatment for treatment in treatments}
-    for treatment in list(strongest.values())[:MOST_SHOWN]:
-        (image,) = bench.main.treat(treatment, [0])[-1].images
-        crops[treatment.names[-1]] = iris_crop(eye.with_image(image), mask=eye.iris)
-    experiment = bench.experiment
-    picture_grid(experiment.out / "figure1.png", experiment.title("Figure 1"), [list(crops.values())], list(crops))
-
-
-def beside_published(report: Report) -> dict[str, Any]:
-    """Return the row that is printed for a method. The files have its other columns, and the intervals."""
-    row = table_row(report)
-    printed = {"method": report.name, "chance": row["chance"]}
-    for heading, column in PRINTED_COLUMNS.items():
-        printed[heading] = None if row[column] is None else row[column].value
-    if report.name in published.TABLE_1:  # the first row is, and so gives the table these columns
-        theirs = published.TABLE_1[report.name]
-        printed |= {"published CNN": theirs.cnn, "published style": theirs.style, "published IoU": theirs.iris_iou}
-    return printed
-
-
-def write_results(bench: Bench, treatments: Sequence[Treatment], reports: Sequence[Report]) -> None:
+def write_results(experiment: Experiment, result: BenchmarkResult, columns: Sequence[str]) -> None:
     """Write the tables and figures, and print the main columns."""
-    experiment = bench.experiment
-    write_tables(experiment.out, experiment.title("Table I"), reports)
-    draw_tradeoff(experiment, reports)
-    draw_examples(bench, treatments)
-    results = {"methods": [report.as_json() for report in reports]}
-    experiment.finish(results, list(map(beside_published, reports)), published.BENCHMARK_PAPER, "table.md")
+    title = experiment.title("Table I")
+    result.save(experiment.out, title, columns)
+    rows = beside_published(result)
+    write_text(experiment.out / "published.md", f"# {title}\n\n{markdown(rows)}\nPublished: {PUBLISHED}.\n")
+    result.plot_examples(experiment.out / "figure1", experiment.title("Figure 1"))
+    if result["original"].attacks or result["original"].closed_set:
+        result.plot(experiment.out / "tradeoff", experiment.title("Privacy against utility"))
+    experiment.finish({"methods": [report.as_json() for report in result]}, rows, PUBLISHED, "table.md", result.notes)
 
 
 def main(
@@ -101,7 +75,7 @@ def main(
 ) -> None:
     """Measure how well each obfuscation method hides an iris, and what it costs: the benchmark paper's Table I.
 
-    A method whose results the folder already holds is not run again.
+    A method whose results the folder already holds is not run again, unless it now treats pictures differently.
 
     Example: python -m experiments.obfuscation --methods blur:2 noise:0.1 --matchers iriscode
 
@@ -112,12 +86,9 @@ def main(
     with open_privacy_experiment("obfuscation", options) as experiment:
         if grid is None:
             grid = "full" if options.preset == "paper" else "reduced"
-        treatments = treatments_of(experiment, grid, methods)
-        bench = bench_of(experiment, options)
-        reports = []
-        for treatment in (UNTOUCHED, *treatments):
-            reports += bench.reports(treatment)
-        experiment.work.on_leader(lambda: write_results(bench, treatments, reports))
+        with_beta = partial(treatments_of, experiment, grid, methods)
+        result = Bench(experiment, options).run(with_beta(BETA), for_gaze=with_beta(options.gaze_beta))
+        experiment.conclude(lambda: write_results(experiment, result, options.columns))
 
 
 if __name__ == "__main__":

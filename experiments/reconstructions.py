@@ -96,7 +96,7 @@ def main(
         whole, *by_layer = experiment.work.remember_each("transfers", jobs)
         pictures = {"content": content, "styles": styles, "iris": iris}
         reconstructions = dict(zip(layers, by_layer, strict=True))
-        experiment.work.on_leader(lambda: write_results(experiment, pictures, whole, reconstructions))
+        experiment.conclude(lambda: write_results(experiment, pictures, whole, reconstructions))
 
 
 if __name__ == "__main__":

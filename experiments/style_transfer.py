@@ -50,7 +50,7 @@ def write_pictures(experiment: Experiment, study: RestylingStudy, restyled: Sequ
 def beside_published(before: Recognised, after: Recognised, enrolled: int) -> list[dict[str, Any]]:
     """Return the rows that are printed."""
     untouched = published.TABLE_1["original"]
-    restyled = published.TABLE_1["style-transfer:200"]
+    restyled = published.TABLE_1["paper-style-transfer:200"]
     theirs = {"style": (untouched.style, restyled.style), "cnn": (untouched.cnn, restyled.cnn)}
     rows: list[tuple[Any, ...]] = [
         (f"identified among {enrolled} by {name}", before.rank1[name], rate, *theirs.get(name, (None, None)))
@@ -111,7 +111,7 @@ def main(
         study = RestylingStudy(experiment.samples, None if masks else experiment.segmenter, count, styles, options.seed)
         stylizer = Stylizer(experiment.vgg, beta=beta, steps=steps or options.pick(None, 200), side=experiment.side)
         restyled = study.restyle(experiment.work, stylizer)
-        experiment.work.on_leader(lambda: write_results(experiment, study, restyled))
+        experiment.conclude(lambda: write_results(experiment, study, restyled))
 
 
 if __name__ == "__main__":

@@ -4,10 +4,13 @@ python -m experiments.transfer_impact     the style classifier falls, and iris c
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from functools import partial
+from typing import Annotated, NamedTuple
+
+import numpy as np
 
 from experiments import published
-from experiments.bench import Bench, BenchOptions, bench_of, open_privacy_experiment
+from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
 from irisjax.cli import run
 from irisjax.data.files import write_text
@@ -16,146 +19,155 @@ from irisjax.evaluation.attacks import Attack
 from irisjax.evaluation.report import Report
 from irisjax.evaluation.utility import CLASSES
 from irisjax.recognition.features import FEATURE_KINDS
-from irisjax.reports.benchmark import rank1_of, write_tables
+from irisjax.reports.benchmark import BenchmarkResult, rank1_of
 from irisjax.reports.figures import Axis, heat_maps, histograms
-from irisjax.reports.tables import markdown
+from irisjax.reports.tables import Cell, markdown
 from irisjax.transfer.objective import BETA
-from irisjax.workflows.benchmark import Readings
-from irisjax.workflows.treatments import UNTOUCHED, restyling_treatment
+from irisjax.workflows.treatments import restyling_treatment
 
 QUICK_BETAS = (1e-4, 1e-2, 1.0, 1e2)  # as published: their 1 is BETA in the paper's equations
 PAPER_BETAS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4)
-QUICK_EPOCHS = (1, 5, 10, 20)
-PAPER_EPOCHS = (1, 5, 10, 20, 50, 100, 150, 200)
+QUICK_STEPS = (2, 5, 10)
+PAPER_STEPS = sorted(set(map(published.evaluations_of, (1, 5, 10, 20, 50, 100, 150, 200))))
 
 
 class Findings(NamedTuple):
-    """Each mapping but the sweep has the entries `before` and `after`."""
+    """The classifiers' accuracy `[betas, steps]` by the kind of features, and all figures before and after."""
 
+    is_papers_optimiser: bool
     betas: Sequence[float]
-    epochs: Sequence[int]
-    sweep: dict[str, list[list[float]]]  # each classifier's accuracy, [betas, epochs]
-    reports: dict[str, Report]
-    readings: dict[str, Readings]
-    gaze_readings: dict[str, Readings]
+    steps: Sequence[int]
+    sweep: dict[str, np.ndarray]  # with the original's mask, as in the paper
+    sweep_own_eye: dict[str, np.ndarray]  # where the treated picture is segmented anew
+    result: BenchmarkResult
+
+    @property
+    def reports(self) -> dict[str, Report]:
+        """The reports `before` and `after`."""
+        return dict(zip(("before", "after"), self.result, strict=True))
 
 
-def measure(bench: Bench, betas: Sequence[float], epochs: Sequence[int]) -> Findings:
-    """Test the classifiers at every beta and count of epochs, and everything at the published beta of 1."""
-    vgg = bench.experiment.vgg
-    side = bench.experiment.side
-    sweep: dict[str, list[list[float]]] = {kind: [] for kind in FEATURE_KINDS}
-    for beta in betas:
-        cells = bench.main.closed_sets(restyling_treatment(vgg, epochs, beta=beta * BETA, side=side))
-        for kind, rows in sweep.items():
-            rows.append([cell[kind].accuracy.value for cell in cells])
-    stages = {"before": UNTOUCHED, "after": restyling_treatment(vgg, epochs[-1:], beta=BETA, side=side)}
-    return Findings(
-        betas,
-        epochs,
-        sweep,
-        reports={when: bench.reports(treatment)[0] for when, treatment in stages.items()},
-        readings={when: bench.main.readings(treatment) for when, treatment in stages.items()},
-        gaze_readings={when: bench.gaze.readings(treatment) for when, treatment in stages.items() if bench.gaze},
-    )
+def measure(experiment: Experiment, options: BenchOptions) -> Findings:
+    """Test the classifiers at every beta and count of steps, and everything at the published beta of 1."""
+    is_paper = options.preset == "paper"
+    betas: Sequence[float] = PAPER_BETAS if is_paper else QUICK_BETAS
+    steps: Sequence[int] = PAPER_STEPS if is_paper else QUICK_STEPS
+    name = "paper-style-transfer" if is_paper else "style-transfer"
+    restyling = partial(restyling_treatment, vgg=experiment.vgg, side=experiment.side, paper=is_paper)
+    last = partial(restyling, name, counts=steps[-1:])
+    bench = Bench(experiment, options)
+    result = bench.run([last(beta=BETA)], for_gaze=[last(beta=options.gaze_beta)])
+
+    _, *cells = bench.classify([restyling(f"beta {beta:g}, {name}", counts=steps, beta=beta * BETA) for beta in betas])
+    sweep: dict[str, np.ndarray] = {}
+    sweep_own_eye: dict[str, np.ndarray] = {}
+    for kind in FEATURE_KINDS:
+        accuracies = [
+            (cell.closed_set[kind].accuracy.value, cell.closed_set_own_eye[kind].accuracy.value) for cell in cells
+        ]
+        sweep[kind], sweep_own_eye[kind] = np.transpose(accuracies).reshape(2, len(betas), len(steps))
+    return Findings(is_paper, betas, steps, sweep, sweep_own_eye, result)
 
 
 def draw_figures(experiment: Experiment, findings: Findings) -> None:
     """Draw Figures 7 and 11, and Figure 12 if gaze was measured."""
-    untouched = findings.reports["before"].closed_set
-    maps = {
-        f"{kind} features; untouched {untouched[kind].accuracy.value:.2f}": rows
-        for kind, rows in findings.sweep.items()
-    }
-    axes = Axis("beta as published", findings.betas), Axis("epochs", findings.epochs)
-    heat_maps(experiment.out / "figure7.png", experiment.title("Figure 7: accuracy"), maps, *axes)
+    maps = {f"{kind}, original's mask": shares for kind, shares in findings.sweep.items()}
+    maps |= {f"{kind}, segmented anew": shares for kind, shares in findings.sweep_own_eye.items()}
+    axes = Axis("beta, as published", findings.betas), Axis("evaluations of the loss", findings.steps)
+    heat_maps(experiment.out / "figure7", experiment.title("Figure 7: accuracy (share)"), maps, *axes)
 
+    each_picture = {when: report.each_picture for when, report in findings.reports.items()}
     overlaps = {}
     for column, label in enumerate(CLASSES):
-        overlaps[f"IoU, {label}"] = {when: read.costs.iou[:, column] for when, read in findings.readings.items()}
-    histograms(experiment.out / "figure11.png", experiment.title("Figure 11"), overlaps)
+        overlaps[f"IoU, {label}"] = {when: each.costs.iou[:, column] for when, each in each_picture.items()}
+    histograms(experiment.out / "figure11", experiment.title("Figure 11"), overlaps)
 
-    errors: dict[str, dict[str, Any]] = {}
-    for when, read in findings.gaze_readings.items():
-        for kind, degrees in read.gaze_errors.items():
-            errors.setdefault(f"{kind}-based error, degrees", {})[when] = degrees
+    errors = {}
+    for kind in each_picture["before"].gaze_errors:
+        errors[f"{kind}-based error (degrees)"] = {when: each.gaze_errors[kind] for when, each in each_picture.items()}
     if errors:
-        histograms(experiment.out / "figure12.png", experiment.title("Figure 12"), errors)
+        histograms(experiment.out / "figure12", experiment.title("Figure 12"), errors)
 
 
-def _attack_cells(attack: Attack | None) -> dict[str, Any]:
+def _attack_cells(attack: Attack | None) -> dict[str, Cell]:
     if attack is None:
         return {"by": None, "rank-1": None, "chance": None}
     return {"by": attack.label, "rank-1": rank1_of(attack), "chance": attack.chance}
 
 
-def _table_cells(report: Report) -> dict[str, Mapping[str, Any]]:
+def _tables(report: Report, when: str) -> dict[str, tuple[Mapping[str, Cell], Mapping[str, float]]]:
+    """Return our cells and the published ones, by the table's title."""
+    accuracy = {kind: rates.accuracy for kind, rates in report.closed_set.items()}
+    far = {kind: rates.far for kind, rates in report.closed_set.items()}
     return {
-        "Table 2: IoU": report.utility.iou,
-        "Table 3: gaze error in degrees": report.utility.gaze_error or {"gaze": None},
-        "Table 4: share given the donor's name": {kind: rates.far for kind, rates in report.closed_set.items()},
-        "Worst case": _attack_cells(report.worst),
-        "Worst case on iris texture": _attack_cells(report.worst_on_texture),
+        "Accuracy": (accuracy, published.ACCURACY if when == "before" else {}),
+        "Accuracy, segmented anew": ({kind: rates.accuracy for kind, rates in report.closed_set_own_eye.items()}, {}),
+        "Table 2, IoU": (report.utility.iou, published.IOU[when]),
+        "Table 3, gaze error in degrees": (report.utility.gaze_error or {"gaze": None}, published.GAZE_ERROR[when]),
+        "Table 4, FAR": (far, published.FAR[when]),
+        "Worst case": (_attack_cells(report.worst), {}),
+        "Worst case on iris texture": (_attack_cells(report.worst_on_texture), {}),
     }
 
 
-def write_paper_tables(experiment: Experiment, reports: Mapping[str, Report]) -> None:
-    """Write Tables 2 to 4 and the worst cases to `tables.md`."""
-    tables: dict[str, list[dict[str, Any]]] = {}
-    for when, report in reports.items():
-        for title, cells in _table_cells(report).items():
-            tables.setdefault(title, []).append({"": when, **cells})
-    sections = [f"## {experiment.title(title)}\n\n{markdown(rows)}" for title, rows in tables.items()]
-    write_text(experiment.out / "tables.md", "\n".join(sections))
-
-
-def beside_published(findings: Findings) -> list[dict[str, Any]]:
-    """Return the rows that are printed."""
-    before = findings.reports["before"]
-    after = findings.reports["after"]
-    rows: list[tuple[str, Any, Any]] = []
-    for kind in FEATURE_KINDS:
-        rows += [
-            (f"{kind} accuracy, untouched", before.closed_set[kind].accuracy, published.ACCURACY[kind]),
-            (
-                f"{kind} accuracy, strongest transfer",
-                findings.sweep[kind][-1][-1],
-                published.ACCURACY_AFTER_STRONGEST_TRANSFER[kind],
-            ),
-            (f"{kind} FAR, after", after.closed_set[kind].far, published.FAR_AFTER_TRANSFER[kind]),
-        ]
+def paper_tables(findings: Findings) -> dict[str, list[dict[str, Cell]]]:
+    """Return each table's rows. A published row follows ours only if that was treated in the same way."""
+    tables: dict[str, list[dict[str, Cell]]] = {}
     for when, report in findings.reports.items():
-        rows.append((f"iris IoU, {when}", report.utility.iou["iris"], published.IRIS_IOU[when]))
-        for model, error in report.utility.gaze_error.items():
-            rows.append((f"{model}-based gaze error in degrees, {when}", error, published.GAZE_ERROR[model][when]))
-    rows.append(("named by iris texture, after", rank1_of(after.worst_on_texture), None))
-    return [{"figure": figure, "ours": ours, "published": theirs} for figure, ours, theirs in rows]
+        for title, (ours, theirs) in _tables(report, when).items():
+            tables.setdefault(title, []).append({"": when, **ours})
+            if theirs and (when == "before" or findings.is_papers_optimiser):
+                tables[title].append({"": f"{when} (published)", **theirs})
+    return tables
 
 
-def write_results(experiment: Experiment, findings: Findings) -> None:
+def beside_published(findings: Findings) -> list[dict[str, Cell]]:
+    """Return the rows that are printed."""
+    rows: list[dict[str, Cell]] = []
+    for when, report in findings.reports.items():
+        is_alike = when == "before" or findings.is_papers_optimiser
+        for title, (ours, theirs) in _tables(report, when).items():
+            for column, cell in ours.items():
+                if cell is not None and (when == "after" or column in theirs):
+                    figure = f"{when}: {title}, {column}"
+                    rows.append({"figure": figure, "ours": cell, "published": theirs.get(column) if is_alike else None})
+    if findings.is_papers_optimiser:
+        for (kind, beta, epochs), accuracy in published.FIGURE_7.items():
+            place = findings.betas.index(beta), findings.steps.index(published.evaluations_of(epochs))
+            figure = f"Figure 7, {kind}, beta {beta:g}, {epochs} epochs"
+            rows.append({"figure": figure, "ours": float(findings.sweep[kind][place]), "published": accuracy})
+    return rows
+
+
+def write_results(experiment: Experiment, findings: Findings, columns: Sequence[str]) -> None:
     """Write the figures and tables, and print the main results."""
     draw_figures(experiment, findings)
-    write_paper_tables(experiment, findings.reports)
-    write_tables(experiment.out, experiment.title("Before and after"), list(findings.reports.values()))
-    results: dict[str, Any] = {"betas": findings.betas, "epochs": findings.epochs}
-    results["figure7"] = {f"{kind} features": rows for kind, rows in findings.sweep.items()}
-    results |= {when: report.as_json() for when, report in findings.reports.items()}
-    experiment.finish(results, beside_published(findings), published.STYLE_PAPER, "figure7.png")
+    sections = [f"## {experiment.title(title)}\n\n{markdown(rows)}" for title, rows in paper_tables(findings).items()]
+    write_text(experiment.out / "tables.md", "\n".join([*sections, f"Published: {published.STYLE_PAPER}.\n"]))
+    findings.result.save(experiment.out, experiment.title("Before and after"), columns)
+    results = {
+        "betas": findings.betas,
+        "epochs": findings.steps,
+        "figure7": {f"{kind} features": shares for kind, shares in findings.sweep.items()},
+        "figure7_own_eye": {f"{kind} features": shares for kind, shares in findings.sweep_own_eye.items()},
+        **{when: report.as_json() for when, report in findings.reports.items()},
+    }
+    experiment.finish(results, beside_published(findings), published.STYLE_PAPER, "figure7.png", findings.result.notes)
 
 
 def main(options: Annotated[BenchOptions, SHARED]) -> None:
     """Measure what style transfer does to recognition, segmentation and gaze, as the style paper does.
 
-    It tries several weights of the style loss (beta) and numbers of steps (epochs).
+    It tries several weights of the style loss (beta) and numbers of steps: of our optimiser, or with the paper's
+    preset of the authors'.
 
     Example: python -m experiments.transfer_impact --data irises
     """
     if not set(FEATURE_KINDS) <= set(options.matchers):
         raise InputError("--matchers must include style and cnn, whose classifiers this experiment is about")
     with open_privacy_experiment("transfer_impact", options) as experiment:
-        bench = bench_of(experiment, options)
-        findings = measure(bench, options.pick(QUICK_BETAS, PAPER_BETAS), options.pick(QUICK_EPOCHS, PAPER_EPOCHS))
-        experiment.work.on_leader(lambda: write_results(experiment, findings))
+        findings = measure(experiment, options)
+        experiment.conclude(lambda: write_results(experiment, findings, options.columns))
 
 
 if __name__ == "__main__":

@@ -38,6 +38,15 @@ TOPICS = {
         "transfer.one_pass": ["fast_style_transfer", "FastStylizer"],
     },
     "Obfuscation": {"workflows.methods": ["parse_method"], "obfuscation.methods": ["on_iris"]},
+    "The benchmark": {
+        "workflows.benchmark": ["benchmark"],
+        "reports.benchmark": ["BenchmarkResult"],
+        "evaluation.report": ["Report", "ClosedSet", "EachPicture"],
+        "evaluation.attacks": ["Attack"],
+        "evaluation.utility": ["Utility", "Costs"],
+        "evaluation.intervals": ["Estimate"],
+        "training.heads": ["HeadRecipe"],
+    },
     "Recognition": {
         "weights.matchers": ["load_matcher", "load_argus"],
         "recognition.matchers": ["Matcher", "Sees"],

@@ -14,7 +14,6 @@ from irisjax.recognition.matchers import Matcher, Place
 # Arrays with one row for each picture. An original's are under the matcher's name, a treated one's under `code_name`.
 Codes = dict[str, np.ndarray]
 IRIS_OVERLAP = "iris overlap"  # a treated picture's entry beside its codes
-SAME_FROM_IOU = 0.95  # a slow matcher reads only one of two irises that overlap this much
 MOVED_BELOW_IOU = 0.8
 
 
@@ -72,6 +71,8 @@ def read_treated(matchers: Sequence[Matcher], originals: Sequence[Eye], found: S
         raise InputError(f"there are {len(originals)} originals for {len(found)} treated pictures")
     placed = [at_original_place(original, eye.image) for original, eye in zip(originals, found, strict=True)]
     overlaps = np.array(list(map(_iris_overlap, originals, found)))
+    is_another = np.array([eye is not original for original, eye in zip(originals, found, strict=True)])
+    differs = is_another & np.isfinite(overlaps)
     codes = {IRIS_OVERLAP: overlaps}
     for matcher in matchers:
         if Place.ORIGINAL in matcher.places:
@@ -83,7 +84,6 @@ def read_treated(matchers: Sequence[Matcher], originals: Sequence[Eye], found: S
             codes[code_name(matcher, Place.OWN)] = matcher.codes(found)
             continue
         own = codes[code_name(matcher, Place.ORIGINAL)].copy()
-        differs = overlaps < SAME_FROM_IOU if matcher.is_slow else np.isfinite(overlaps)
         if differs.any():
             own[differs] = matcher.codes(list(compress(found, differs)))
         codes[code_name(matcher, Place.OWN)] = own

@@ -70,7 +70,7 @@ def _enlarged(strips: Array, valid: Array, size: tuple[int, int]) -> tuple[Array
 def _features_of(embed_dim: int, sectors: int) -> int:
     check_range("embed_dim", embed_dim, at_least=1)
     if embed_dim % sectors:
-        raise InputError(f"embed_dim must be a multiple of this head's {sectors} sectors, not {embed_dim}")
+        raise InputError(f"`embed_dim` must be a multiple of this head's {sectors} sectors, not {embed_dim}")
     return embed_dim // sectors
 
 
@@ -98,12 +98,12 @@ class Argus(Model):
             raise InputError(f"Argus's head must be 'sectors' or 'published', not {head!r}")
         check_range("features", features, at_least=1)
         if polar not in PRESETS:
-            raise InputError(f"polar must be {', '.join(PRESETS)}, not {polar!r}")
+            raise InputError(f"`polar` must be {', '.join(PRESETS)}, not {polar!r}")
         self.published = head == "published"
         self.size = PRESETS[polar]
         if embed_dim is not None:
             if features is not None:
-                raise InputError("give features or embed_dim, and not both")
+                raise InputError("give `features` or `embed_dim`, and not both")
             features = _features_of(embed_dim, sectors=1 if self.published else SECTORS)
         self.radial = nnx.List([_convolution(1, 16, (5, 1), "SAME", rngs), _convolution(16, 32, (3, 1), "SAME", rngs)])
         self.angular = nnx.List(
@@ -198,10 +198,10 @@ def _shifts(sectors: int, features: int, n_shifts: int | None, degrees: float | 
         reach = min(reach, sectors // 2)
         return features * np.arange(-reach, reach + 1)
     if degrees is not None:
-        raise InputError("give n_shifts or degrees, and not both")
+        raise InputError("give `n_shifts` or `degrees`, and not both")
     places = sectors if sectors > 1 else features
     if not isinstance(n_shifts, int) or n_shifts < 1 or places % n_shifts:
-        raise InputError(f"n_shifts must divide {places}, which {n_shifts} does not; for an angle, give degrees=")
+        raise InputError(f"`n_shifts` must divide {places}, which {n_shifts} does not; for an angle, give degrees=")
     return (np.arange(n_shifts) - n_shifts // 2) * (sectors * features // n_shifts)
 
 

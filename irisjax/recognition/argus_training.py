@@ -76,11 +76,11 @@ class ArgusRecipe:
 
     def check(self) -> None:
         """Raise `InputError` if a value is out of range."""
-        check_range("--steps", self.steps, at_least=1, at_most=MAX_STEPS)
-        check_range("--batch", self.batch, at_least=2, at_most=MAX_BATCH)  # the negatives come from the batch
+        check_range("steps", self.steps, at_least=1, at_most=MAX_STEPS)
+        check_range("batch", self.batch, at_least=2, at_most=MAX_BATCH)  # the negatives come from the batch
         check_rate(self.rate)
-        check_range("--margin", self.margin, at_least=0, at_most=2)
-        check_range("--phase-weight", self.phase_weight, at_least=0)
+        check_range("margin", self.margin, at_least=0, at_most=2)
+        check_range("phase_weight", self.phase_weight, at_least=0)
         check_seed(self.seed)
 
 

@@ -1,5 +1,7 @@
 """The style paper's variations of a picture, as `[3, 3]` homographies of the unit square round the iris."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -60,3 +62,13 @@ def warp_eye(eye: Eye, homography: np.ndarray) -> Eye:
     return Eye(
         image, labels, outline._replace(pupil=warped(outline.pupil), limbus=warped(outline.limbus)), eye.confidence
     )
+
+
+def warp_picture(image: np.ndarray, labels: np.ndarray, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a whole picture and its label map or mask, warped with the square round them. Edges are continued."""
+    height, width = image.shape
+    side = max(height, width)
+    square = _onto_square((width - side - 1) / 2, (height - side - 1) / 2, side)
+    matrix = square @ homography @ np.linalg.inv(square)
+    warp = partial(cv2.warpPerspective, M=matrix, dsize=(width, height), borderMode=cv2.BORDER_REPLICATE)
+    return warp(image), warp(labels.astype(np.uint8), flags=cv2.INTER_NEAREST).astype(labels.dtype)

@@ -78,7 +78,6 @@ class FeatureMatcher(Matcher):
     """
 
     sees = Sees.SHAPE  # a crop shows where the lids and the pupil cut the iris
-    is_slow = True
 
     def __init__(
         self,

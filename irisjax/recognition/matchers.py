@@ -62,7 +62,6 @@ class Matcher(ABC):
         sees: Whether that is the iris's texture alone.
         threshold: The least score that counts as a match. It is NaN if scores only rank the pictures of one set.
         places: Where an evaluation reads it. Without `Place.ORIGINAL`, `codes` must take eyes that are not open.
-        is_slow: Whether one code may serve for both places where they are nearly the same.
         needs_training: Whether it takes part in an evaluation only through `learnt_similarity`.
     """
 
@@ -72,7 +71,6 @@ class Matcher(ABC):
     sees: Sees = Sees.SHAPE
     threshold: float = math.nan
     places: tuple[Place, ...] = (Place.ORIGINAL, Place.OWN)
-    is_slow: bool = False
     needs_training: bool = False
 
     @abstractmethod

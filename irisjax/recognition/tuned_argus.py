@@ -29,7 +29,6 @@ class TunedArgus(Matcher):
     name = "tuned-argus"
     description = "Argus, trained further on treated irises"
     sees = Sees.TEXTURE
-    is_slow = True
     needs_training = True
 
     def __init__(self, model: Argus, steps: int) -> None:

@@ -3,9 +3,11 @@
 A path without a suffix is written as both PNG and PDF.
 """
 
+import io
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ TITLE_INCHES = 0.4
 PICTURE_INCHES = 2.4
 MOST_MARKED_POINTS = 30  # a longer line has no dots
 HISTOGRAM_BINS = 20
+MARKERS = "os^vDPX<>ph*"  # lines differ by these too, in print and where they coincide
 NO_METADATA: dict[str, Any] = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 SETTINGS: Any = {
     "text.parse_math": False,  # a name may hold $
@@ -35,6 +38,16 @@ class Axis(NamedTuple):
 
     name: str
     values: Sequence[float]
+
+
+class ShownFigure(Figure):
+    """A figure that a notebook shows, though pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        with matplotlib.rc_context(SETTINGS):
+            self.savefig(file, format="png", dpi=DOTS_PER_INCH)
+        return file.getvalue()
 
 
 def save_figure(sheet: Figure, path: Path) -> None:
@@ -51,27 +64,34 @@ def figure(
     """Yield a `[rows, columns]` array of axes, each `cell` inches wide and high. Then save the figure, given a path."""
     width, height = cell
     with matplotlib.rc_context(SETTINGS):
-        sheet = Figure(figsize=(width * columns, height * rows + TITLE_INCHES), layout="constrained")
+        sheet = ShownFigure(figsize=(width * columns, height * rows + TITLE_INCHES), layout="constrained")
         yield sheet.subplots(rows, columns, squeeze=False)
         sheet.suptitle(title, fontsize=10, wrap=True)
     if path is not None:
         save_figure(sheet, path)
 
 
+def draw_lines(ax: Any, curves: Curves, **settings: Any) -> None:
+    """Draw a line for each name. `settings` go to matplotlib's `Axes.set`."""
+    for (name, (x, y)), marker in zip(curves.items(), cycle(MARKERS)):
+        ax.plot(
+            x, y, label=name, marker=marker if len(x) < MOST_MARKED_POINTS else None, markersize=5, fillstyle="none"
+        )
+    ax.set(**settings)
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":  # matplotlib's own labels would be formulas
+            axis.set_major_formatter(LogFormatter())
+            axis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+    ax.grid(alpha=0.3)
+    if len(curves) > 1:
+        ax.legend(fontsize=8)
+
+
 def line_plots(path: Path, title: str, x_label: str, panels: Mapping[str, Curves], **settings: Any) -> None:
-    """Save one panel for each quantity, with a line for each name. `settings` go to matplotlib's `Axes.set`."""
+    """Save one panel for each quantity, as `draw_lines` draws it."""
     with figure(path, title, 1, len(panels)) as axes:
         for ax, (quantity, curves) in zip(axes.flat, panels.items(), strict=True):
-            for name, (x, y) in curves.items():
-                ax.plot(x, y, label=name, marker="." if len(x) < MOST_MARKED_POINTS else None)
-            ax.set(xlabel=x_label, ylabel=quantity, **settings)
-            for axis in (ax.xaxis, ax.yaxis):
-                if axis.get_scale() == "log":  # matplotlib's own labels would be formulas
-                    axis.set_major_formatter(LogFormatter())
-                    axis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
-            ax.grid(alpha=0.3)
-            if len(curves) > 1:
-                ax.legend(fontsize=8)
+            draw_lines(ax, curves, xlabel=x_label, ylabel=quantity, **settings)
 
 
 def picture_grid(path: Path, title: str, rows: Sequence[Sequence[np.ndarray]], headings: Sequence[str]) -> None:
@@ -86,10 +106,23 @@ def picture_grid(path: Path, title: str, rows: Sequence[Sequence[np.ndarray]], h
             ax.set_title(heading, fontsize=9)
 
 
+def captioned_pictures(path: Path | None, title: str, pictures: Mapping[str, np.ndarray], most_columns: int) -> Figure:
+    """Return a figure of square images in [0, 1], each under its name, in as many rows as they need."""
+    rows = math.ceil(len(pictures) / most_columns)
+    with figure(path, title, rows, math.ceil(len(pictures) / rows), (1.8, 2)) as axes:
+        for ax in axes.flat:
+            ax.set_axis_off()
+        for ax, (name, image) in zip(axes.flat, pictures.items(), strict=False):
+            ax.imshow(image, cmap="gray", vmin=0, vmax=1)
+            ax.set_title(name, fontsize=9)
+    return axes[0, 0].figure
+
+
 def heat_maps(path: Path, title: str, maps: Mapping[str, Any], y: Axis, x: Axis) -> None:
-    """Save one panel for each named `[y, x]` array of shares in [0, 1]."""
-    with figure(path, title, 1, len(maps), (max(3.6, 0.65 * len(x.values)), 4)) as axes:
-        for ax, (name, shares) in zip(axes.flat, maps.items(), strict=True):
+    """Save one panel for each named `[y, x]` array of shares in [0, 1], two in a row."""
+    cell = (max(3.6, 0.65 * len(x.values)), max(2.6, 0.4 * len(y.values)))
+    with figure(path, title, math.ceil(len(maps) / 2), 2, cell) as axes:
+        for ax, (name, shares) in zip(axes.flat, maps.items(), strict=False):
             ax.imshow(shares, vmin=0, vmax=1, cmap="Blues", aspect="auto")
             ax.set(title=name, xlabel=x.name, ylabel=y.name)
             ax.set_xticks(range(len(x.values)), [f"{value:g}" for value in x.values])
@@ -111,23 +144,25 @@ def histograms(path: Path, title: str, panels: Mapping[str, Mapping[str, np.ndar
             bins = np.histogram_bin_edges(np.concatenate(list(known.values())), HISTOGRAM_BINS)
             for name, values in known.items():
                 ax.hist(values, bins, alpha=0.55, label=name)
-            ax.set(xlabel=quantity, ylabel="images")
+            ax.set(xlabel=quantity, ylabel="pictures")
             ax.legend(fontsize=8)
 
 
 def labelled_scatter(
-    path: Path, title: str, y_label: str, panels: Mapping[str, Mapping[str, tuple[float, float]]]
-) -> None:
-    """Save one panel for each quantity on x, with shares on y. Points named `family:value` form one line a family."""
-    with figure(path, title, 1, len(panels), (5, 4.2)) as axes:
-        for ax, (quantity, points) in zip(axes.flat, panels.items(), strict=True):
-            families: dict[str, list[tuple[float, float]]] = {}
-            for name, point in points.items():
-                family, _, _ = name.partition(":")
-                families.setdefault(family, []).append(point)
-            for family, line in families.items():
-                ax.plot(*np.transpose(line), marker="o", alpha=0.75, label=family)
-            ax.set(xlabel=quantity, ylabel=y_label, ylim=(-0.04, 1.04))
-            ax.grid(alpha=0.3)
-        if axes[0, 0].lines:
-            axes[0, 0].legend(fontsize=8, loc="center left")
+    path: Path | None, title: str, names: Sequence[str], across: Mapping[str, np.ndarray], up: Mapping[str, np.ndarray]
+) -> Figure:
+    """Return a figure with a panel for each quantity `across` and each share `up`, which hold a value for each name.
+
+    Points named `family:value` form one line a family.
+    """
+    families = np.array([name.partition(":")[0] for name in names])
+    with figure(path, title, len(up), len(across), (3.4 + 1.8 / len(across), 2.8)) as axes:
+        for row, (y_label, y) in zip(axes, up.items(), strict=True):
+            for ax, (x_label, x) in zip(row, across.items(), strict=True):
+                for family, marker in zip(dict.fromkeys(families), cycle(MARKERS)):
+                    points = families == family
+                    ax.plot(x[points], y[points], marker=marker, fillstyle="none", label=family)
+                ax.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04))
+                ax.grid(alpha=0.3)
+        axes[0, 0].figure.legend(handles=axes[0, 0].lines, fontsize=8, loc="outside right center")
+    return axes[0, 0].figure

@@ -117,8 +117,8 @@ def load_matchers(
         side: The size in pixels of what VGG sees.
         retrain_steps: For how many steps `tuned-argus` trains.
     """
-    check_range("--side", side, at_least=MIN_SIDE, at_most=MAX_SIDE)
-    check_range("--retrain-steps", retrain_steps, at_least=0)
+    check_range("side", side, at_least=MIN_SIDE, at_most=MAX_SIDE)
+    check_range("retrain_steps", retrain_steps, at_least=0)
     request = Request(names, backbone, side, retrain_steps)
     matchers: dict[str, Matcher] = {}
     for name in dict.fromkeys(names):

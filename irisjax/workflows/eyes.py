@@ -1,6 +1,7 @@
 """The samples of a data set as eyes, and as tables of features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from irisjax.synth.render import portrait
 from irisjax.weights.segmenters import load_segmenter
 
 MASKS = "masks"  # in place of a segmenter's name: the data set's own
-EYES_DESCRIBED_AT_ONCE = 512
-PIXELS_DESCRIBED_AT_ONCE = 50e6
+EYES_AT_ONCE = 512
+PIXELS_AT_ONCE = 50e6
 
 
 def segmenter_or_masks(name: str) -> Segmenter | None:
@@ -47,7 +48,8 @@ def eyes_of(samples: Sequence[Sample], segmenter: Segmenter | None) -> Iterator[
     """Yield each sample's eye, as the segmenter finds it, or from the sample's own mask if there is no segmenter."""
     if segmenter is None:
         return thread_map(_eye_from_mask, samples)
-    return segmenter.stream(thread_map(_image_of, samples))
+    batches = weighed_chunks(thread_map(_image_of, samples), EYES_AT_ONCE, np.size, PIXELS_AT_ONCE)
+    return chain.from_iterable(map(segmenter, batches))
 
 
 def _rows_of(eyes: Sequence[Eye], describe: Callable[[list[Eye]], np.ndarray]) -> np.ndarray:
@@ -83,7 +85,7 @@ def feature_rows(
 
     def compute(part: Sequence[Sample]) -> Iterator[np.ndarray]:
         eyes = eyes_of(part, segmenter)
-        for batch in weighed_chunks(eyes, EYES_DESCRIBED_AT_ONCE, lambda eye: eye.image.size, PIXELS_DESCRIBED_AT_ONCE):
+        for batch in weighed_chunks(eyes, EYES_AT_ONCE, lambda eye: eye.image.size, PIXELS_AT_ONCE):
             yield from _rows_of(batch, describe)
 
     full_key = [digest_of([sample.pixels_key for sample in samples]), version_of(segmenter), key]

@@ -37,12 +37,14 @@ METHODS: dict[str, Callable[..., Method]] = {
     "downsample": methods.downsample,
     "rubber-sheet": methods.rubber_sheet,
     "style-transfer": _style_transfer,
+    "paper-style-transfer": partial(_style_transfer, paper=True),
     "fast-style-transfer": _fast_style_transfer,
     "synthetic-iris": _synthetic_iris,
     "anonymize-person": partial(methods.redraw, "person"),
     "anonymize-eye": partial(methods.redraw, "eye"),
 }
-ON_KEY_FRAMES = ("style-transfer", "fast-style-transfer")  # in video
+OPTIMISED = ("style-transfer", "paper-style-transfer")
+ON_KEY_FRAMES = (*OPTIMISED, "fast-style-transfer")  # in video
 WITH_DONOR = ("rubber-sheet", *ON_KEY_FRAMES)
 
 
@@ -88,7 +90,7 @@ def _make(name: str, value: str, video: bool, style_options: dict[str, Any]) -> 
         raise InputError(f"{name}:{value}: {name} cannot take the value '{value}'") from error
     if name == "synthetic-iris":
         return make(video=video)
-    method = make(*numbers, **style_options) if name == "style-transfer" else make(*numbers)
+    method = make(*numbers, **style_options) if name in OPTIMISED else make(*numbers)
     return carried(method) if video and name in ON_KEY_FRAMES else method
 
 
@@ -100,7 +102,7 @@ def parse_method(text: str, *, video: bool = False, **style_options: Any) -> Met
             function that returns a method; the module may lie in the working folder.
         video: Whether the method will get the frames of one video, in order. Style transfer then runs on a few key
             frames, and its result is carried to the others.
-        **style_options: For `style-transfer`: `backbone`, and the options of `stylize`.
+        **style_options: For `style-transfer` and `paper-style-transfer`: `backbone`, and the options of `stylize`.
 
     Returns:
         A method. It takes open eyes, with a donor and a seed for each, and returns their 8-bit pictures.

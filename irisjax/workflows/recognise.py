@@ -104,7 +104,7 @@ def _open_gallery(
     matcher = load_matcher(matcher_name, backbone or recorded_backbone(gallery.matcher_version))
     if gallery.matcher_version != matcher.version:
         raise InputError(
-            f"{path}: made by '{gallery.matcher_version}', not by '{matcher.version}'; give the same --matcher"
+            f"{path}: made by '{gallery.matcher_version}', not by '{matcher.version}'; give the same `matcher`"
         )
     return gallery, matcher, 0
 

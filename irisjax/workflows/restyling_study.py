@@ -17,12 +17,13 @@ from irisjax.eye import Eye
 from irisjax.parallel.cores import chunks
 from irisjax.recognition.matchers import IrisCode, Matcher
 from irisjax.recognition.scores import rank1
-from irisjax.runs.work import Step, WorkFolder
+from irisjax.runs.work import Step
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.transfer import pipeline
 from irisjax.transfer.stopping import Status
 from irisjax.weights.segmenters import load_segmenter
 from irisjax.workflows.eyes import eyes_of, version_of
+from irisjax.workflows.stores import Store
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class RestylingStudy:
             self.donors.append(choices[rng.integers(len(choices))])
         self._key = [__version__, version_of(segmenter), self._segmenter.name]
 
-    def restyle(self, work: WorkFolder, stylizer: pipeline.Stylizer) -> list[Restyled]:
+    def restyle(self, work: Store, stylizer: pipeline.Stylizer) -> list[Restyled]:
         """Return the restyled probes. The stylizer's options must be among the work folder's settings."""
 
         def compute(probes: Sequence[Picture], donors: Sequence[Picture]) -> dict[str, np.ndarray]:

@@ -115,7 +115,7 @@ def train_argus(out: Path, config: ArgusTraining) -> Path:
     """Train in the run folder `out`, and return the checkpoint."""
     config.recipe.check()
     recipe = replace(config.recipe, batch=shared_evenly(config.recipe.batch))
-    check_range("--people", config.people, at_least=3)  # two to tell apart, and one to hold out
+    check_range("people", config.people, at_least=3)  # two to tell apart, and one to hold out
     dataset = open_dataset(config.data, people=config.people, shots=RENDERED_SHOTS, first=0)
     train, test = split_by_person(dataset, config.seed)
     samples = train + test[:MOST_TEST_IMAGES]

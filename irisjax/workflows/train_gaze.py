@@ -28,7 +28,8 @@ from irisjax.models.layers import Model
 from irisjax.models.resnet import GazeNetwork, ResNet50
 from irisjax.ops.metrics import angular_error
 from irisjax.parallel.cores import chunks, thread_map
-from irisjax.runs.training import TrainingRun, training_run
+from irisjax.runs.training import training_run
+from irisjax.runs.work import WorkFolder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.even import shared_evenly
 from irisjax.training.heads import HeadRecipe, predict
@@ -129,7 +130,8 @@ def fine_tune(
 
 
 def _train_head(
-    run: TrainingRun,
+    work: WorkFolder,
+    trainer: Trainer,
     config: GazeTraining,
     train: list[Sample],
     test: list[Sample],
@@ -148,7 +150,7 @@ def _train_head(
             _check_size(eye.image, typical_eyes[0].image.shape, config)
         return features(eyes)
 
-    table, is_open = feature_rows(run.work, "features", samples, segmenter, describe, key=window)
+    table, is_open = feature_rows(work, "features", samples, segmenter, describe, key=window)
     tested = np.arange(len(samples)) >= len(train)
     train_rows = is_open & ~tested
     test_rows = is_open & tested
@@ -158,19 +160,19 @@ def _train_head(
     train_set = GazeExamples(table[train_rows], directions[train_rows])
     test_set = GazeExamples(table[test_rows], directions[test_rows])
     noise = landmark_noise(train_set.features) if tilts and resnet is None else None
-    fitted = fit_gaze(config.recipe(fine_tuned=False), train_set, test_set, noise, trainer=run.fit)
+    fitted = fit_gaze(config.recipe(fine_tuned=False), train_set, test_set, noise, trainer=trainer)
     errors = {"error": fitted.error, "error_of_mean": fitted.error_of_mean, "found": is_open[tested].mean()}
     return fitted.head, {"window": window, "tilts": tilts, **errors}
 
 
-def train_gaze(out: Path, config: GazeTraining) -> Path:
-    """Train in the run folder `out`, and return the checkpoint."""
+def train_gaze(out: Path, config: GazeTraining, trainer: Trainer | None = None) -> Path:
+    """Train in the run folder `out`, and return the checkpoint. A `trainer` replaces the folder's own."""
     recorded = recorded_settings(out)  # a run goes on with the features that it began with
     tilts = recorded.get("tilts", False) if recorded else not config.paper
     fine_tuned = "fine_tuned" in recorded if recorded else config.paper and config.kind == "appearance"
     recipe = config.recipe(fine_tuned)
     recipe.check()
-    check_range("--people", config.people, at_least=2)
+    check_range("people", config.people, at_least=2)
     samples = open_dataset(config.data, people=config.people, shots=RENDERED_SHOTS, first=0)
     train, test = gaze_split(samples, config.limit, config.seed)
     segmenter = None if fine_tuned else segmenter_or_masks(config.segmenter)
@@ -188,10 +190,10 @@ def train_gaze(out: Path, config: GazeTraining) -> Path:
     with training_run(out, settings, datasets=[train + test], inputs=inputs, weights=weights) as run:
         model: Model
         if resnet is not None and fine_tuned:
-            model, history = fine_tune(resnet, config, train, test, run.fit)
+            model, history = fine_tune(resnet, config, train, test, trainer or run.fit)
             notes: dict[str, object] = {"error": history[-1][TEST_ERROR]}
         else:
-            model, notes = _train_head(run, config, train, test, segmenter, resnet, tilts)
+            model, notes = _train_head(run.work, trainer or run.fit, config, train, test, segmenter, resnet, tilts)
         camera = config.camera or Path(config.data).name
         shape = train[0].read()[0].shape
         return run.finish(model, camera=camera, shape=shape, kind=config.kind, backbone=backbone, **notes)

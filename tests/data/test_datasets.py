@@ -63,7 +63,7 @@ def test_a_limit_keeps_enough_of_each_identity_and_every_split():
     ]
     assert set(Counter(sample.identity for sample in limited(samples, 180)).values()) == {20}
     assert limited(samples, None) == limited(samples, 360) == samples
-    with pytest.raises(irisjax.InputError, match="limit must be"):
+    with pytest.raises(irisjax.InputError, match="`limit` must be"):
         limited(samples, 0)
 
 

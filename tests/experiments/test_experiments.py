@@ -2,27 +2,35 @@
 
 import importlib
 import json
+import re
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from experiments import published
 from irisjax.cli import run
-from irisjax.data.datasets import open_dataset
-from irisjax.runs.work import work_folder
-from irisjax.weights.gaze import GazeEstimator
-from irisjax.workflows.benchmark import Benchmark
-from irisjax.workflows.treatments import UNTOUCHED, Treatment
+from irisjax.workflows.judging import Judge
+from irisjax.workflows.methods import METHODS
 from tests.conftest import finished, hosts, person, save, spawn, table
+from tests.two_eyes import write_users_with_two_eyes
 
 USERS_METHOD = """
+from pathlib import Path
+
 import numpy as np
 
-def paint():
-    return lambda eyes, donors, seeds: [np.where(eye.iris, {pixels}, eye.image).astype(np.uint8) for eye in eyes]
+def scaled():
+    weight = np.load(Path(__file__).with_name("weight.npy"))
+    return lambda eyes, donors, seeds: [np.uint8(np.where(eye.iris, weight, 1) * eye.image) for eye in eyes]
 """
+
+
+@pytest.fixture(autouse=True)
+def figures_are_not_drawn(monkeypatch):
+    """They are still put together. Drawing them takes longer than the experiments."""
+    monkeypatch.setattr("irisjax.reports.figures.save_figure", lambda *_: None)
 
 
 @pytest.fixture
@@ -37,7 +45,8 @@ def experiment(small, tmp_path):
         with pytest.raises(SystemExit) as stop:
             run(importlib.import_module(f"experiments.{name}").main, arguments)
         assert stop.value.code == status
-        return None if status else json.loads((tmp_path / "run" / "results.json").read_text())
+        results = tmp_path / "run" / "results.json"
+        return json.loads(results.read_text()) if results.exists() and not status else None
 
     return call
 
@@ -65,60 +74,84 @@ def test_recognition_scores_a_picture_without_an_eye_as_an_error(experiment, tmp
     assert results["iriscode"]["rank1"] == 11 / 12 and set(results["heads"]) == {"style", "cnn"}
 
 
+def test_a_users_other_eye_is_no_missed_match(experiment, tmp_path):
+    data = write_users_with_two_eyes(tmp_path / "data", users=3, pictures=4)
+    code = experiment("recognition", "--data", data, "--matchers", "iriscode")["iriscode"]
+    assert (code["rank1"], code["eer"]) == (1, 0)
+
+
+def test_retrained_classifiers_learn_a_distortion_that_defeats_frozen_ones(experiment, monkeypatch):
+    def quartered(strength, rng):
+        return np.diag([1 - strength / 240, 1 - strength / 240, 1])  # the same for every picture
+
+    monkeypatch.setattr("experiments.robustness.DISTORTIONS", {"rotation": quartered})
+    results = experiment("robustness", "--every", 10, "--matchers", "style")["rotation"]
+    assert results["0"]["style head, retrained"] == results["0"]["style head"]
+    assert results["180"]["style head, retrained"]["accuracy"] > results["180"]["style head"]["accuracy"]
+
+
 def test_the_iris_code_bears_small_turns_only_in_a_folder_that_0_2_0_began(experiment, tmp_path):
     """The folder is what this command left in release 0.2.0: its settings and its results under rotation."""
     out = Path(shutil.copytree(Path(__file__).with_name("robustness-0.2.0"), tmp_path / "run"))
     experiment("robustness", "--every", 10, "--seed", 1, status=2)
-    turns = experiment("robustness", "--every", 10)["rotation"]
+    turns = experiment("robustness", "--every", 10, "--protocol", "frozen", "--matchers", "iriscode")["rotation"]
     assert turns["0"]["iriscode"]["accuracy"] == 1 > turns["180"]["iriscode"]["accuracy"]
-    assert not (out / "rotation").exists() and json.loads((out / "run.json").read_text())["format"] == 2
+    assert turns["0"]["segmenter"]["iris IoU"] > 0.9 and "style head, retrained" not in turns["0"]
+    assert not (out / "rotation").exists() and json.loads((out / "run.json").read_text())["format"] == 3
 
 
-def test_the_benchmark_runs_what_is_asked_once_and_again_when_code_or_data_change(experiment, tmp_path, monkeypatch):
-    data, treated, treat = write_people(tmp_path / "data", 4), [], Benchmark._read_batch
+def test_the_benchmark_runs_what_is_asked_once_and_again_when_weights_or_data_change(experiment, tmp_path, monkeypatch):
+    data, treated, treat = write_people(tmp_path / "data", 4), [], Judge._read_batch
+    (tmp_path / "my_method.py").write_text(USERS_METHOD)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(Benchmark, "_read_batch", lambda *call: treated.extend(call[1].names) or treat(*call))
+    monkeypatch.setattr(Judge, "_read_batch", lambda *call: treated.extend(call[1].names) or treat(*call))
 
-    def rows(*methods, pixels="120"):
-        (tmp_path / "my_method.py").write_text(USERS_METHOD.format(pixels=pixels))
-        importlib.invalidate_caches()
-        monkeypatch.delitem(sys.modules, "my_method", raising=False)
+    def rows(*methods, weight=0.5):
+        np.save(tmp_path / "weight.npy", np.float32(weight))
         treated.clear()
         experiment("obfuscation", "--data", data, "--matchers", "iriscode", "outlines", "style", "--methods", *methods)
         return {row["method"]: row for row in table(tmp_path / "run" / "table.csv")}
 
-    first = rows("rubber-sheet", "anonymize-eye", "my_method.paint")
-    assert list(first) == treated == ["original", "rubber-sheet", "anonymize-eye", "my_method.paint"]
+    first = rows("rubber-sheet", "anonymize-eye", "my_method.scaled")
+    assert list(first) == treated == ["original", "rubber-sheet", "anonymize-eye", "my_method.scaled"]
     assert float(first["original"]["texture rank-1"]) == 1 and float(first["rubber-sheet"]["donor accepted"]) > 0.9
-    assert float(first["anonymize-eye"]["iriscode (original's place), unaware: rank1"]) < 0.7
+    assert float(first["anonymize-eye"]["texture rank-1"]) < 0.7
     assert float(first["rubber-sheet"]["IoU iris low"]) < float(first["rubber-sheet"]["IoU iris"]) < 1
-    assert r"my\_method.paint" in (tmp_path / "run" / "table.tex").read_text()
+    assert r"my\_method.scaled" in (tmp_path / "run" / "table.tex").read_text()
+    names = [line.split("|")[1].strip() for line in (tmp_path / "run/published.md").read_text().splitlines()[4:9]]
+    assert names == ["original", "(published)", "rubber-sheet", "(published)", "anonymize-eye"]
 
-    monkeypatch.setattr("experiments.obfuscation.draw_tradeoff", lambda *_: None)  # figures are slow
-    monkeypatch.setattr("experiments.obfuscation.draw_examples", lambda *_: None)
-    edited = rows("rubber-sheet", "my_method.paint", pixels="eye.image")
-    assert treated == ["my_method.paint"] and edited["rubber-sheet"] == first["rubber-sheet"]  # times included
-    assert float(edited["my_method.paint"]["psnr"]) > 90 > float(first["my_method.paint"]["psnr"])
+    retrained = rows("rubber-sheet", "my_method.scaled", weight=1)
+    assert treated == ["my_method.scaled"] and retrained["rubber-sheet"] == first["rubber-sheet"]  # times included
+    assert float(retrained["my_method.scaled"]["psnr"]) > 90 > float(first["my_method.scaled"]["psnr"])
     save(data / "p0/0.png", person(0, 9).image)
     rows("rubber-sheet")
     assert treated == ["original", "rubber-sheet"]
 
 
-def test_gaze_errors_are_against_the_labels(segmenter, tmp_path):
-    samples, model = open_dataset("rendered:headset", people=2, shots=2), GazeEstimator("headset-model")
-    with work_folder(tmp_path / "run", {}) as work:
-        (report,) = Benchmark(work, samples, segmenter, gaze_models={"model": model}).reports(UNTOUCHED)
-    cosines = (model(segmenter([sample.read()[0] for sample in samples])) * [sample.gaze for sample in samples]).sum(1)
-    assert report.utility.gaze_error["model"].value == pytest.approx(np.degrees(np.arccos(cosines)).mean(), abs=0.02)
-    assert report.not_measured == ["identification"]
+def test_a_dry_run_estimates_the_disk_and_writes_nothing(experiment, small, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("experiments.rehearsal.PICTURES_ON_CPU", 6)
+    monkeypatch.setattr("experiments.rehearsal.GIGABYTE", 1e6)
+    monkeypatch.setattr("experiments.bench.TIMED_CODES", 10)
+    monkeypatch.setattr("experiments.obfuscation.write_results", lambda *_: None)
+    data = write_people(tmp_path / "data", 4)
+    options = "--data", data, "--matchers", "iriscode", "tuned-argus", "--retrain-steps", 0, "--methods", "blur:2"
+    experiment("obfuscation", *options, "--dry-run")
+    assert not (tmp_path / "run").exists()
+    megabytes = float(re.search(r"disk: +(\S+)", capsys.readouterr().out)[1])
+    experiment("obfuscation", *options)
+    assert megabytes == pytest.approx(sum(path.stat().st_size for path in tmp_path.rglob("*.npz")) / 1e6, rel=0.35)
 
 
-def test_a_treatments_seeds_and_donors_say_nothing_of_the_person(segmenter, tmp_path):
-    with work_folder(tmp_path / "run", {}) as work:
-        benchmark = Benchmark(work, open_dataset("rendered", people=4, shots=3), segmenter)
-    seeds = benchmark.treat(Treatment(("seeds",), lambda eyes, donors, seeds: seeds), range(12))
-    assert np.abs(np.diff(seeds)).min() > 1000 and seeds != sorted(seeds)
-    assert (benchmark.people[benchmark.donors] != benchmark.people).all()
+def test_the_papers_preset_asks_for_the_authors_segmenter(experiment, openeds, tmp_path, capsys):
+    experiment("obfuscation", "--preset", "paper", "--data", openeds[0], "--gaze-data", openeds[1], status=2)
+    assert "EfficientNet-B7" in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_published_rows_are_those_of_the_same_work():
+    assert [published.evaluations_of(epochs) for epochs in (1, 10, 20, 50, 200)] == [20, 20, 20, 60, 200]
+    assert all(name.partition(":")[0] in (*METHODS, "original") for name in published.TABLE_1)
+    assert not any(name.startswith("style-transfer") for name in published.TABLE_1)  # ours is another optimiser
 
 
 @pytest.mark.parametrize(
@@ -129,7 +162,9 @@ def test_a_treatments_seeds_and_donors_say_nothing_of_the_person(segmenter, tmp_
         ("recognition", "--people", 0),
         ("recognition", "--epochs", 0),
         ("recognition", "--seed", -1),
+        ("recognition", "--limit", 0),
         ("obfuscation", "--retrain-steps", -1),
+        ("obfuscation", "--columns", "speed"),
         ("transfer_impact", "--matchers", "iriscode"),
         ("reconstructions", "--steps", 0),
         ("style_transfer", "--beta", "nan"),
@@ -156,6 +191,14 @@ def test_transfer_impact_on_two_hosts_of_two_devices_attacks_as_one_host_does(ex
     alone, _ = experiment("obfuscation", *options, "--methods", "blur:2")["methods"]
     for ours, theirs in zip(before["attacks"], alone["attacks"], strict=True):
         assert (ours["rank1"], ours["eer"]) == pytest.approx((theirs["rank1"], theirs["eer"]), abs=0.01)
+
+
+@pytest.mark.processes
+def test_the_default_batches_suit_three_devices(small, tmp_path):
+    finished(spawn(*small, "-o", tmp_path, module="experiments.recognition", JAX_NUM_CPU_DEVICES="3"))
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["hardware"].startswith("3 x") and results["iriscode"]["rank1"] == 1
+    assert (tmp_path / "figure4.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.processes

@@ -4,7 +4,7 @@ from irisjax.data.datasets.folders import identity_of, samples_of
 from irisjax.data.datasets.gaze_labels import read_gaze
 from irisjax.data.datasets.layouts import is_rendered, layout_of, open_dataset
 from irisjax.data.datasets.rendered_eyes import FIRST_UNSEEN_PERSON, rendered
-from irisjax.data.datasets.samples import Sample, content_key
+from irisjax.data.datasets.samples import Sample, content_key, samples_in_memory
 from irisjax.data.datasets.splits import by_identity, draw_donors, limited, split_by_image, split_by_person
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "open_dataset",
     "read_gaze",
     "rendered",
+    "samples_in_memory",
     "samples_of",
     "split_by_image",
     "split_by_person",

@@ -18,8 +18,8 @@ def _render(person: int, shot: int, setup: Setup) -> ImageAndMask:
 
 def rendered(people: int, shots: int, setup: Setup = "scanner", first: int = FIRST_UNSEEN_PERSON) -> list[Sample]:
     """Return `shots` samples each of `people` rendered people, who are numbered from `first`."""
-    check_range("--people", people, at_least=1, at_most=FIRST_UNSEEN_PERSON)
-    check_range("--shots", shots, at_least=1)
+    check_range("people", people, at_least=1, at_most=FIRST_UNSEEN_PERSON)
+    check_range("shots", shots, at_least=1)
     samples = []
     for person in range(first, first + people):
         for shot in range(shots):

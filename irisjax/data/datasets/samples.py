@@ -1,7 +1,7 @@
 """One labelled image of a data set, and the key that tells when a data set has changed."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from irisjax.data.files import digest_of, file_digest
 from irisjax.data.images import IMAGE_SUFFIXES, read_image, read_mask
 from irisjax.data.listing import scan
 from irisjax.errors import InputError
+from irisjax.ops.checks import check_grey
 
 ImageAndMask = tuple[np.ndarray, np.ndarray | None]
 
@@ -80,6 +81,21 @@ def sample_from_files(
     """Return the sample of an image file, and of its mask's file if it has one."""
     files = (image,) if mask is None else (image, mask)
     return Sample(name, identity, person, partial(_read_files, image, mask), gaze=gaze, split=split, files=files)
+
+
+def samples_in_memory(pictures: Mapping[str, Sequence[np.ndarray]]) -> list[Sample]:
+    """Return the samples of 8-bit grey pictures, given by identity. Each identity is a person."""
+    samples = []
+    for identity, images in pictures.items():
+        for number, image in enumerate(images):
+            name = f"{identity}/{number}"
+            check_grey(name, image)
+            samples.append(Sample(name, str(identity), str(identity), partial(_without_mask, np.asarray(image))))
+    return samples
+
+
+def _without_mask(image: np.ndarray) -> ImageAndMask:
+    return image.copy(), None
 
 
 def images_in(path: Path) -> list[Path]:
