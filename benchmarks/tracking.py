@@ -90,6 +90,12 @@ def peak_speed_error(old: np.ndarray, new: np.ndarray, found: np.ndarray) -> tup
     return len(peaks), float(np.median(errors)) if errors else np.nan
 
 
+def jitter(trace: np.ndarray, found: np.ndarray) -> float:
+    """Return the median error of a point of `[T, 2]` degrees, if all its roughness from frame to frame is noise."""
+    bends = np.diff(np.where(found[:, None], trace, np.nan), 2, axis=0)
+    return float(np.nanmedian(length(bends))) / 6**0.5
+
+
 def size_error(old: np.ndarray, new: np.ndarray) -> float:
     """Return the median share by which two series of sizes differ, each over its own median."""
     ratio = new / old
@@ -123,6 +129,8 @@ def compare(old: Tracked, new: Tracked, limbus_radius: float) -> dict[str, Any]:
         "found again %": 100 * is_found[was_found].mean(),
         "gaze median": np.median(errors),
         "gaze 95%": np.quantile(errors, 0.95),
+        "jitter before": jitter(old_gaze, both),
+        "jitter after": jitter(new_gaze, both),
         "saccades": saccades,
         "peak speed %": 100 * speed_error,
         "2D size %": 100 * size_error(old["pupils"][both, 2:4].max(1), new["pupils"][both, 2:4].max(1)),

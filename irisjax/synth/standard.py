@@ -19,7 +19,7 @@ from irisjax.synth.pose import Pose
 
 Side = Literal["left", "right"]
 
-DISTANCE_MM = 58.0  # from the lens to the pupil of the eye at rest
+DISTANCE_MM = 35.0  # from the lens to the resting pupil; `irisjax gaze` assumes this of a camera that it does not know
 PITCH_DEGREES = 18.0  # from below; seen from straight ahead, a round pupil would not tell 3D trackers its distance
 FIELD_MM = 28.0  # what the picture's shorter side spans at that distance
 LIGHT_DEGREES = (50.0, 12.0)  # from the lens; so far aside that the glint seldom touches the pupil
@@ -40,7 +40,7 @@ def _person(seed: int) -> _Person:
     """Return someone whom trackers follow easily: wide open lids, and a dark, centred pupil in a bright iris."""
     rng = np.random.default_rng([PERSON_STREAM, seed])
     anatomy = Anatomy(
-        iris_radius=rng.uniform(5.6, 6.1),
+        iris_radius=AVERAGE_IRIS_RADIUS_MM,  # trackers take their scale from it
         half_width=rng.uniform(12.5, 14),
         upper_height=rng.uniform(4.2, 5.2),
         lower_height=rng.uniform(4.8, 5.8),

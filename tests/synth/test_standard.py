@@ -42,7 +42,7 @@ def test_the_pupil_is_drawn_to_a_small_fraction_of_a_pixel(shape):
 def test_slip_moves_the_iris_as_the_focal_length_says():
     still, slipped = draw_person(5, "left", (240, 320), [Pose(), Pose(slip=(2, 0, 0))])
     moved = slipped.outline.limbus.centre - still.outline.limbus.centre
-    np.testing.assert_allclose(moved, np.array([2, 0]) * focal_length((240, 320)) / 58, atol=0.05)
+    np.testing.assert_allclose(moved, np.array([2, 0]) * focal_length((240, 320)) / 35, atol=0.05)
 
 
 def test_half_open_lids_spare_the_pupil_and_shut_ones_hide_it_at_any_gaze():
@@ -74,9 +74,11 @@ def test_two_eyes_are_one_person_with_two_irises():
     assert cv2.absdiff(left.image, right.image[:, ::-1])[beside_iris].mean() < 2.5
     assert cv2.absdiff(left.image, right.image)[beside_iris].mean() > 4
 
+    sides = np.r_[-10:10, 54:74]  # of the strip, where no lid shades it
+
     def likeness(drawing):
         strips = [as_eye(one).strip(16, 128)[0][7:13] for one in (left, drawing)]
-        first, second = (np.clip(strip - np.median(strip, 1)[:, None], -0.05, 0.05)[:, 54:74] for strip in strips)
+        first, second = (np.clip(strip - np.median(strip, 1)[:, None], -0.05, 0.05)[:, sides] for strip in strips)
         return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
     assert likeness(again) > 0.8 and max(likeness(right), likeness(stranger)) < 0.5
