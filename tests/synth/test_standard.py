@@ -74,11 +74,10 @@ def test_two_eyes_are_one_person_with_two_irises():
     assert cv2.absdiff(left.image, right.image[:, ::-1])[beside_iris].mean() < 2.5
     assert cv2.absdiff(left.image, right.image)[beside_iris].mean() > 4
 
-    sides = np.r_[-10:10, 54:74]  # of the strip, where no lid shades it
-
     def likeness(drawing):
+        """Steps along the ring hold the texture, and not the lids' shading, which both eyes share."""
         strips = [as_eye(one).strip(16, 128)[0][7:13] for one in (left, drawing)]
-        first, second = (np.clip(strip - np.median(strip, 1)[:, None], -0.05, 0.05)[:, sides] for strip in strips)
+        first, second = (np.diff(strip).clip(-0.05, 0.05)[:, 54:74] for strip in strips)
         return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
     assert likeness(again) > 0.8 and max(likeness(right), likeness(stranger)) < 0.5
