@@ -48,10 +48,9 @@ def _check_same(path: Path, rewritten: Path) -> None:
 def _check_recording(recording: Recording, folder: SharedFolder) -> Iterator[Finding]:
     settings = folder.settings
     scrubbing = Scrubbing(0, settings.keep_dates, settings.keep_text, settings.keep_head_motion)
+    cameras = drawn_cameras(recording.eye_videos) if settings.scope == "person" else {}  # real ones tell the headset
     with TemporaryDirectory() as temporary:
-        draft = Draft(
-            Path(temporary), scrubbing, drawn_cameras(recording.eye_videos) if settings.scope == "person" else {}
-        )
+        draft = Draft(Path(temporary), scrubbing, cameras)
         rewrite_eye_files(recording.tracker, dict.fromkeys(recording.eye_videos), draft)
         rewrite_other_files(recording.folder, recording.tracker, draft)
         for file, kind in draft.written.items():

@@ -74,20 +74,30 @@ def _side_by_side(stored: Iterable[T], described: Iterable[U]) -> Iterator[tuple
         yield one, other
 
 
+def _tells_a_date(seconds: float) -> bool:
+    return min(abs(seconds), abs(seconds - FIXED_DAY_SECONDS)) > LONGEST_RECORDING_SECONDS
+
+
 def _on_time(path: Path, frames: Iterable[Frame], keep_dates: bool) -> Iterator[Frame]:
-    """Yield the frames while each has the video's time, on the tracker's clock if a file beside it gives that."""
+    """Yield the frames while their times keep step with the video's: by the file beside it, or else by its own."""
     try:
         clock = frame_seconds(path)
     except InputError as error:
         raise Refusal(Flaw.ALTERED, "its file of timestamps is damaged") from error
+    first_lead = None  # of the table's clock over the video's
     with open_video(path) as video:
         for number, (packet, frame) in enumerate(_side_by_side(video.packets(), frames)):
             seconds = packet.stamp.seconds
-            if not keep_dates and min(seconds, abs(seconds - FIXED_DAY_SECONDS)) > LONGEST_RECORDING_SECONDS:
-                raise Refusal(Flaw.EXTRA, "the times of its frames tell a date")
+            if not keep_dates and (_tells_a_date(seconds) or _tells_a_date(frame.seconds or 0)):
+                raise Refusal(Flaw.EXTRA, f"the time of frame {number} tells a date")
             if clock is not None:
                 seconds = clock[number] if number < len(clock) else math.nan
-            if not (math.isnan(seconds) if frame.seconds is None else abs(seconds - frame.seconds) < SAME_SECONDS):
+            if frame.seconds is None:
+                is_in_step = math.isnan(seconds)
+            else:
+                first_lead = frame.seconds - seconds if first_lead is None else first_lead
+                is_in_step = abs(frame.seconds - seconds - first_lead) < SAME_SECONDS
+            if not is_in_step:
                 raise Refusal(Flaw.ALTERED, f"frame {number} has another time than the table gives")
             yield frame
 

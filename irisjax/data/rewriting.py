@@ -74,9 +74,9 @@ def rewrite_eye_files(tracker: Tracker, frame_counts: Mapping[Path, int | None],
     for video, frame_count in frame_counts.items():
         original = tracker.clock.path_for(video)
         if original.is_file():
-            timed_parts.setdefault(camera_of(video), video)
             with draft.step(original, "timestamps"), suppress(InputError):  # reading the video has named the damage
                 _rewrite_timestamps(original, tracker, draft, frame_count)
+                timed_parts.setdefault(camera_of(video), video)
     for camera, video in timed_parts.items():
         if camera in tracker.intrinsics_files:
             _write_eye_intrinsics(video, frame_counts, tracker, draft)

@@ -15,7 +15,7 @@ from irisjax.data.trackers.blank_video import GROUP_FRAMES, write_blank_video
 from irisjax.data.trackers.tracker import Size
 from tests.audit.conftest import anonymize
 from tests.audit.test_containers import remuxed
-from tests.trackers.folders import LAYOUTS, read_pldata, write_pldata
+from tests.trackers.folders import LAYOUTS, read_pldata, video, write_pldata
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +126,12 @@ def test_every_frame_of_the_scene_must_be_blank(recording, tmp_path, changed_fra
 
     remuxed(tmp_path / "blank.mp4", copy.folder / "world.mp4", change)
     assert refused(copy) == (set() if changed_frame is None else {"world.mp4"})
+
+
+@pytest.mark.parametrize("times", [[5.0, 5.1], [1.7e9, 0, 1.7e9 + 1, 1.7e9 + 2], [np.nan, 1, 2, 3, 4, 5], "damaged"])
+def test_the_output_of_a_damaged_recording_is_verified(cli, tmp_path, times):
+    video(tmp_path / "in/eye0.mp4")
+    np.save(tmp_path / "in/eye0_timestamps.npy", times)
+    cli("anonymize", tmp_path / "in", "-o", tmp_path / "out")
+    found = irisjax.verify(tmp_path / "out")
+    assert found.problems == [] and any(checked.file == "eye0.mp4" for checked in found.checked)
