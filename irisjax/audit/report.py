@@ -37,7 +37,11 @@ def _strongest(attacks: list[Attack]) -> Attack | None:
 
 def _rate(attack: Attack, attack_count: int) -> str:
     rate = f"names the right one of {attack.people} people in {attack.rank1:.1%} of tries"
-    luck = "That identifies people." if identifies(attack, attack_count) else "That is too little to tell from luck."
+    luck = (
+        "That identifies people."
+        if identifies(attack, attack_count)
+        else "Luck can give that, or it is too little to count."
+    )
     return f"{rate}, where guessing gives {attack.chance:.1%}. {luck}"
 
 
@@ -141,8 +145,8 @@ class Report:
     def movement_finding(self) -> str:
         """What remains: whether the eyes' movements identify."""
         if attack := _strongest(self.movements):
-            return f"From {attack.matcher} of movements, a recogniser {_rate(attack, len(self.movements))}"
-        return "Not measured, which needs two people with two sittings of video each, of 4 seconds or more."
+            return f"Given {attack.matcher}, a recogniser of movements {_rate(attack, len(self.movements))}"
+        return "The movements were not tested, which needs two people with two sittings of video each, of 4 seconds."
 
     def _file_row(self, pair: Pair) -> dict[str, object]:
         score = self.findings.iris_scores.get(pair.name)

@@ -110,10 +110,10 @@ def audit(
     if settings and report.pairing.outputs_without_original:
         print("Originals are found by their contents, through the private folder that lies beside the shared one.")
     _print_some(f"no output: {name}" for name in report.pairing.originals_without_output)
-    print(f"Lost: {report.loss_finding}")
+    print(f"What was lost: {report.loss_finding}")
     if report.findings.iris_scores:
         print(f"Pictures: {report.picture_finding}")
     if report.movements:
-        print(f"Movements, which do not decide the verdict: {report.movement_finding}")
+        print(f"What remains: {report.movement_finding}")
     print(f"Open {out / PAGE_FILE}")
     return int(report.verdict != Verdict.PASS)

@@ -20,11 +20,12 @@ def anonymize(study, out, segmenter, **settings):
 
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
-    """Two people with a picture each. One also has a video, from whose last frames the eye is gone."""
+    """Two people with a picture each. One also has a video, whose exposure drops and whose eye is then gone."""
     root = tmp_path_factory.mktemp("study")
     for number, name in enumerate(("Alice", "Zoë")):
         save(root / name / "still.png", person(number).image)
     frames = [cv2.resize(eye.image, (150, 150), interpolation=cv2.INTER_AREA) for eye, _ in recording(1_000_002, 8)]
+    frames[:3] = [cv2.convertScaleAbs(frame, alpha=1.6) for frame in frames[:3]]
     save_video(root / "Zoë/film.mp4", [*frames, *[np.full((150, 150), 125, np.uint8)] * 4])
     return root
 

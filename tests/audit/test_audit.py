@@ -1,6 +1,7 @@
 """The audit's verdict and its page."""
 
 import datetime
+import io
 import json
 import shutil
 from types import SimpleNamespace
@@ -79,6 +80,15 @@ def test_what_is_missing_on_either_side_is_named(audit, study, anonymized, tmp_p
     shutil.rmtree(moved / "Alice")
     result = audit(moved, anonymized())
     assert result.verdict == "not enough evidence" and result.report["outputs_without_original"] == [alice]
+
+
+def test_names_are_printed_where_the_console_lacks_their_letters(cli, study, shared, tmp_path, monkeypatch):
+    folder = shared()
+    (folder / "Łukasz\x1b[2J").touch()
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", console)
+    assert cli("audit", study, folder, "-o", tmp_path / "Łódź").code == 1
+    assert rb"\u0141ukasz\x1b[2J" in console.buffer.getvalue()
 
 
 def test_an_earlier_report_is_gone_after_a_mistake(audit, cli, study, anonymized, tmp_path):

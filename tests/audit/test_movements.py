@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 
+from irisjax.anonymizer.table import Row, Stage, rounded_figure, row_cells
 from irisjax.audit.habits import RATE, Trace, describe
 from irisjax.audit.movements import WHOLE_SITTING, Habits, attacks_on_movements
+from irisjax.audit.table import HEADER
+from irisjax.audit.traces import habits_in
+from irisjax.data.files import write_csv
 from irisjax.evaluation.trials import Provenance
+from irisjax.gaze.table import GOOD, Gaze, rounded_gaze
 
 
 def trace(seed, places=0.0, timing=0.0, speed=0.0, blinks=0.0, pupil=0.0, seconds=120, rate=128):
@@ -75,3 +80,22 @@ def test_short_lost_or_interrupted_traces():
     )
     assert len(describe(Trace(seconds + 1e9 * (seconds >= 10), gaze, pupil))) == 2
     assert len(describe(Trace(seconds, np.zeros_like(gaze), np.ones_like(pupil)))) == 2
+
+
+def test_a_sittings_clips_are_read_from_the_table_as_one_trace(tmp_path):
+    """Each clip is too short by itself, and its clock starts anew. A clip's first frame takes the last one's time."""
+    seconds, gaze, pupil = trace(0, seconds=6)
+    gaze, pupil = gaze.round(3), pupil.round(4)
+    stage = Stage("person", 1, "left", 0, 64, 64, 0, 0, 64, 64)
+    figure = rounded_figure((9, 9, 3, 3, 0), (9, 9, 6, 6, 0), 5, [])
+    rows = []
+    for name, samples in (("1.mp4", range(385)), ("2.mp4", range(384, 768))):
+        for frame, sample in enumerate(samples):
+            row = Row(Gaze(0, "closed", openness=0.0), stage)
+            if np.isfinite(pupil[sample]):
+                row = Row(rounded_gaze(Gaze(0, "open", GOOD, *gaze[sample], pupil_size=pupil[sample])), stage, figure)
+            rows.append({"file": name, "frame": frame, "time": frame / 128, **row_cells(row)})
+    write_csv(tmp_path / "frames.csv", HEADER, rows)
+    source = Provenance("eye", "person", "sitting")
+    (habits,) = habits_in(tmp_path / "frames.csv", {"1.mp4": source, "2.mp4": source}, "person")
+    np.testing.assert_allclose(habits.windows, describe(Trace(seconds, gaze, pupil)), atol=1e-5)

@@ -1,11 +1,11 @@
-"""A folder with a report of release 0.2.0 serves again, and that report is kept.
+"""A folder with a report of an earlier release serves again, and that report is kept.
 
-That release wrote the archive, from rendered eyes and with the tests' narrow VGG:
+Each release wrote its archive, from rendered eyes and with the tests' narrow VGG. Release 0.2.0 ran:
 
     irisjax audit in named -o audit --backbone vgg.safetensors --retrain-steps 1
     python -m experiments.obfuscation --data eyes --backbone vgg.safetensors --side 32 --epochs 1 --retrain-steps 0
 
-The benchmark's figures and work were left out, for their size.
+The benchmark's figures and work were left out, for their size. Release 0.3.0 ran `irisjax audit in shared -o audit`.
 """
 
 import json
@@ -35,13 +35,16 @@ def format_of(path):
     return json.loads(Path(path).read_text())["format"]
 
 
-def test_an_audit_keeps_the_old_report_where_it_cannot_pass_for_the_new_one(cli):
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_an_audit_keeps_the_old_report_where_it_cannot_pass_for_the_new_one(cli, release):
+    shutil.rmtree("audit")
+    shutil.unpack_archive(Path(__file__).with_name(f"reports-{release}.zip"))
     before = report_files("audit")
     picture = save(Path("eye.png"), person(0).image)
     assert cli("audit", "mistyped", picture, "-o", "audit").code == 2
     assert report_files("audit") == {} and report_files("audit/earlier-1") == before
     assert cli("audit", picture, shutil.copy(picture, "copy.png"), "-o", "audit").code == 1
-    assert format_of("audit/report.json") >= 2 and format_of("audit/run.json") == 3
+    assert format_of("audit/report.json") == format_of("audit/run.json") == 3
     assert report_files("audit/earlier-1") == before and len(before) == 2
     assert stat.S_IMODE(Path("audit/earlier-1").stat().st_mode) == 0o700
 
