@@ -10,11 +10,23 @@ from irisjax.runs.reading import Reader, read
 from irisjax.workflows.anonymize import folder
 from irisjax.workflows.anonymize.clocks import on_moved_clock
 
+AT_THE_TOP = ["README.txt", "columns.csv", "declared.json", "files.csv", "frames.csv", "run.json"]
+
 
 def _copying(seen, segmenter, seeds, selection, settings, private):
     def result(source, image):
         seen(source)
-        return Result([{"seed": seeds[source.output], "confidence": image[0, 0], "status": "open"}], [image])
+        return Result(
+            [
+                {
+                    "seed": seeds[source.output],
+                    "glints": image[0, 0],
+                    "eye": 0,
+                    "status": "open" if image.any() else "no eye",
+                }
+            ],
+            [image],
+        )
 
     def treat(sources, advance):
         reader = Reader(
@@ -31,8 +43,8 @@ def _copying(seen, segmenter, seeds, selection, settings, private):
     return FileCommand(treat, folder.COLUMNS, threads=1)
 
 
-def copy_study(inputs, out, key=None, seen=lambda source: None, **settings):
+def copy_study(inputs, out, key=None, facts=None, seen=lambda source: None, **settings):
     """Returns how many files failed. `seen` is called for each picture and frame that is treated."""
     with patch.object(folder, "redrawing", partial(_copying, seen)):
         chosen = Settings(segmenter="UNet 0123456789abcdef", **settings)
-        return folder.anonymize_files(list(map(Path, inputs)), Path(out), None, chosen, key)
+        return folder.anonymize_files(list(map(Path, inputs)), Path(out), None, chosen, key, facts)

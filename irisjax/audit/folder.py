@@ -11,7 +11,7 @@ from typing import NamedTuple
 from irisjax.audit.problems import Flaw, Problem
 from irisjax.data.files import DRAFT_PREFIX
 from irisjax.data.listing import is_litter
-from irisjax.data.shared_folder import Settings
+from irisjax.data.shared_folder import Declared, Settings
 
 
 class SharedFolder(NamedTuple):
@@ -20,6 +20,7 @@ class SharedFolder(NamedTuple):
     root: Path
     settings: Settings
     files: Mapping[str, Path]  # by `portable_name`
+    declared: Declared
 
 
 def portable_name(relative: str) -> str:

@@ -18,8 +18,6 @@ from irisjax.runs.progress import progress
 
 PICTURE = "a picture drawn from the table"
 VIDEO = "a video drawn from the table"
-NEUTRAL_FOLDER = re.compile(r"[0-9]+")
-NEUTRAL_FILE = re.compile(r"[0-9]+(-[0-9]+)?\.(png|mp4)")
 PICTURES_AT_ONCE = 8
 
 
@@ -29,12 +27,12 @@ class _Picture(NamedTuple):
     lines: list[Cells]
 
 
-def _is_neutral(name: str) -> bool:
+def _is_neutral(name: str, public_names: Sequence[str]) -> bool:
+    label = "|".join(["[0-9]{1,7}", *public_names])
     path = PurePosixPath(name)
     is_trackers = is_video(name) and tracker_of_eye_video(Path(path.name)) is not None
-    return all(map(NEUTRAL_FOLDER.fullmatch, path.parent.parts)) and bool(
-        is_trackers or NEUTRAL_FILE.fullmatch(path.name)
-    )
+    is_neutral_file = is_trackers or re.fullmatch(f"([0-9]{{6}}-)?({label})", path.stem)
+    return bool(is_neutral_file) and all(re.fullmatch(label, folder) for folder in path.parent.parts)
 
 
 def _check_picture(picture: _Picture, scope: str) -> None:
@@ -51,7 +49,8 @@ def _problem_with_name(name: str, runs_of_lines: int, folder: SharedFolder) -> P
         return Problem(name, Flaw.MISSING, "has rows in frames.csv, but is not there")
     if runs_of_lines > 1:
         return Problem(name, Flaw.EXTRA, "has rows in several places of frames.csv")
-    if not name.endswith((".png", ".mp4")) or (folder.settings.neutral_names and not _is_neutral(name)):
+    is_allowed = not folder.settings.neutral_names or _is_neutral(name, folder.declared.public_names)
+    if not name.endswith((".png", ".mp4")) or not is_allowed:
         return Problem(name, Flaw.FOREIGN, "has a name that the anonymiser does not give")
     return None
 

@@ -50,7 +50,7 @@ def _check_recording(recording: Recording, folder: SharedFolder) -> Iterator[Fin
     scrubbing = Scrubbing(0, settings.keep_dates, settings.keep_text, settings.keep_head_motion)
     cameras = drawn_cameras(recording.eye_videos) if settings.scope == "person" else {}  # real ones tell the headset
     with TemporaryDirectory() as temporary:
-        draft = Draft(Path(temporary), scrubbing, cameras)
+        draft = Draft(Path(temporary), scrubbing, cameras, {name: name for name in folder.declared.public_names})
         rewrite_eye_files(recording.tracker, dict.fromkeys(recording.eye_videos), draft)
         rewrite_other_files(recording.folder, recording.tracker, draft)
         for file, kind in draft.written.items():

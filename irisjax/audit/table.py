@@ -10,7 +10,7 @@ from typing import NamedTuple
 from irisjax.anonymizer.table import COLUMNS, Row, read_frame
 from irisjax.audit.folder import portable_name
 from irisjax.audit.problems import Flaw, Refusal
-from irisjax.data.files import FORMULA_STARTS
+from irisjax.data.files import unguarded
 from irisjax.errors import InputError
 
 HEADER = ["file", "frame", "time", *COLUMNS]
@@ -50,16 +50,9 @@ def _lines(path: Path) -> Iterator[Cells]:
             raise Refusal(Flaw.EXTRA, f"is not a table in UTF-8 ({error})") from error
 
 
-def _file_name(cells: Cells) -> str:
-    """Return the name in a line, without the apostrophe that keeps a spreadsheet from running it."""
-    name = cells["file"]
-    is_guarded = name.startswith("'") and name[1:].startswith(FORMULA_STARTS)
-    return portable_name(name[1:] if is_guarded else name)
-
-
 def lines_by_file(path: Path) -> Iterator[tuple[str, Iterator[Cells]]]:
     """Yield each file's name and its lines. The table is refused where it is no table of the anonymiser's columns."""
-    return groupby(_lines(path), _file_name)
+    return groupby(_lines(path), lambda cells: portable_name(unguarded(cells["file"])))
 
 
 def frames_of(name: str, lines: Iterable[Cells], scope: str) -> Iterator[Frame]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from irisjax.anonymizer.table import DRAWING
+from irisjax.audit.descriptions import check_descriptions, check_owners_files
 from irisjax.audit.folder import SharedFolder, folder_digest, list_folder
 from irisjax.audit.pictures import check_table_and_pictures
 from irisjax.audit.problems import Checked, Finding, Flaw, Problem
 from irisjax.audit.recordings import check_recordings
 from irisjax.data.run_file import FORMAT, SETTINGS_FILE, recorded_settings
-from irisjax.data.shared_folder import Settings, is_shared, read_settings
+from irisjax.data.shared_folder import DECLARED_FILE, Settings, is_shared, read_declared, read_settings
 from irisjax.errors import InputError
 
 WHOLE_FOLDER = "."
@@ -26,6 +27,8 @@ CHECKS: tuple[Callable[[SharedFolder], Iterable[Finding]], ...] = (
     _check_settings,  # run.json
     check_table_and_pictures,  # frames.csv, and each picture and video that it names
     check_recordings,  # a tracker's timestamps, gaze, events and so on, and the blank video of its scene
+    check_descriptions,  # README.txt, columns.csv and files.csv
+    check_owners_files,  # declared.json, and the files that it names
 )
 
 
@@ -63,6 +66,10 @@ def _why_not_checkable(root: Path) -> Problem | None:
         drawing = read_settings(root).drawing
     except InputError:
         return Problem(SETTINGS_FILE, Flaw.EXTRA, "holds something other than the anonymiser's settings")
+    try:
+        read_declared(root)
+    except InputError:
+        return Problem(DECLARED_FILE, Flaw.EXTRA, "holds something other than the owner's names and files")
     if drawing != DRAWING:
         reason = f"has version {drawing} of the drawing, and this irisjax has {DRAWING}; use the release that made it"
         return Problem(WHOLE_FOLDER, Flaw.OTHER_MAKER, f"{reason}, or else {remedy}")
@@ -88,11 +95,11 @@ def verify(folder: Path | str) -> Verification:
     digest = folder_digest(files)
     if obstacle := _why_not_checkable(root):
         return Verification(digest, None, [], [obstacle])
-    shared = SharedFolder(root, read_settings(root), files)
+    shared = SharedFolder(root, read_settings(root), files, read_declared(root))
     findings = [finding for check in CHECKS for finding in check(shared)]
     problems += [finding for finding in findings if isinstance(finding, Problem)]
     foreign = files.keys() - {finding.file for finding in findings}
-    reason = "is not described by frames.csv, and is no side file that the anonymiser would write"
+    reason = "is not described by frames.csv, is no side file that the anonymiser would write, and is not declared"
     problems += [Problem(name, Flaw.FOREIGN, reason) for name in foreign]
     checked = [finding for finding in findings if isinstance(finding, Checked)]
     return Verification(digest, shared.settings, sorted(checked), sorted(problems))

@@ -25,6 +25,8 @@ COMMANDS = {
     "anonymize": Command("anonymize", "Replace the eyes in pictures, videos and recordings with synthetic ones."),
     "verify": Command("audit", "Check an anonymised folder, without its originals.", spans_hosts=False),
     "audit": Command("audit", "Verify it, compare it with its originals, and write a report.", spans_hosts=False),
+    "declare": Command("share", "Declare files that you have added to an anonymised folder.", spans_hosts=False),
+    "export": Command("share", "Write an anonymised folder's movements, gaze and events as BIDS.", spans_hosts=False),
     "stylize": Command("treat", "Give irises another style. This does not defeat iris codes."),
     "obfuscate": Command("treat", "Blur, noise, downsample, swap or restyle irises, for study."),
     "segment": Command("measure", "Write label maps and each eye's geometry."),

@@ -1,5 +1,6 @@
 """`anonymize`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
@@ -12,6 +13,7 @@ from irisjax.data.shared_folder import Settings
 from irisjax.errors import InputError
 from irisjax.weights.segmenters import load_segmenter
 from irisjax.workflows.anonymize.folder import anonymize_files
+from irisjax.workflows.anonymize.owners_tables import read_facts
 from irisjax.workflows.options import NO_HINT, Flag
 
 SMALL_QUALITY = 14  # x264's constant rate factor
@@ -26,6 +28,8 @@ def anonymize(
     folders_are_sittings: Flag = False,
     neutral_names: Flag = False,
     no_neutral_names: Flag = False,
+    participants: Annotated[Path | None, NO_HINT, arg(metavar="FILE.csv")] = None,
+    columns: Annotated[tuple[str, ...], NO_HINT, arg(metavar="NAME...")] = (),
     keep_dates: Flag = False,
     keep_text: Flag = False,
     keep_head_motion: Flag = False,
@@ -51,6 +55,8 @@ def anonymize(
             one place. The differences in gaze and pupil size between them are then kept.
         neutral_names: Number the files and folders. This is the default.
         no_neutral_names: Keep the names of files and folders.
+        participants: Your table of participants, whose first column holds the names of their folders.
+        columns: Its columns to hand over. They are written to participants.csv, under the new numbers.
         keep_dates: Keep the recordings' real dates. By default each is moved to 1 January 2000.
         keep_text: Keep what people typed into a recording's events and annotations. It may hold names.
         keep_head_motion: Keep a recording's head motion, which can identify people.
@@ -59,6 +65,9 @@ def anonymize(
     """
     if neutral_names and no_neutral_names:
         raise InputError("give either --neutral-names or --no-neutral-names")
+    if columns and participants is None:
+        raise InputError("`columns` needs `participants`")
+    facts = read_facts(participants, columns) if participants else None
     begun = Settings()._asdict() | recorded_settings(out)  # what the folder was begun with is the default
     scope = scope or begun["scope"]
     check_scope(scope)
@@ -75,4 +84,4 @@ def anonymize(
         keep_text=keep_text,
         keep_head_motion=keep_head_motion,
     )
-    return anonymize_files(inputs, out, loaded, settings, key)
+    return anonymize_files(inputs, out, loaded, settings, key, facts)

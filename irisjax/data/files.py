@@ -131,7 +131,7 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: not valid JSON ({error})") from error
 
 
-def _cell(value: object) -> object:
+def guarded(value: object) -> object:
     """Return a value as it is written to CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     if isinstance(value, float):
         return f"{value:.9g}" if abs(value) < LARGE_NUMBER else f"{value:.6f}"
@@ -140,12 +140,17 @@ def _cell(value: object) -> object:
     return value
 
 
+def unguarded(cell: str) -> str:
+    """Return a cell's text without the apostrophe that `guarded` gave it."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
 @contextmanager
 def csv_rows(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Cells], None]]:
     """Yield `write(row)` for a CSV file without a header. A column that a row lacks stays empty."""
     with atomic_write(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.writer(file)
-        yield lambda row: writer.writerow([_cell(row.get(column)) for column in columns])
+        yield lambda row: writer.writerow([guarded(row.get(column)) for column in columns])
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:

@@ -95,6 +95,15 @@ def rewrite_other_files(folder: Path, tracker: Tracker, draft: Draft) -> None:
                 kind.rewrite(original, draft)
 
 
+def typed_texts(folder: Path, tracker: Tracker, draft: Draft) -> set[str]:
+    """Return the texts of a recording's events, by writing the files that hold them into a draft for that alone."""
+    for kind in (kind for kind in tracker.side_files if kind.holds_typed_text):
+        for original in kind.originals_in(folder):
+            with draft.step(original, kind.description):
+                kind.rewrite(original, draft)
+    return draft.typed
+
+
 def _invent_scene_timestamps(name: str, tracker: Tracker, draft: Draft) -> None:
     """Write timestamps for a scene that was never recorded, for as long as the eyes were."""
     clock = tracker.clock

@@ -1,19 +1,27 @@
 """What the folder that `anonymize` writes says of itself."""
 
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from irisjax.data.files import to_json
+from irisjax import __version__
+from irisjax.data.files import read_json, to_json
 from irisjax.data.run_file import FORMAT, SETTINGS_FILE, recorded_settings
 from irisjax.errors import InputError
 
 COMMAND = "anonymize"
 TABLE = "frames.csv"
+PARTICIPANTS = "participants.csv"
+DECLARED_FILE = "declared.json"
+DECLARED_FORMAT = 1
+PUBLIC_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
+RELEASE = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){2}(\.dev[0-9])?")
 TEXT_SETTINGS = {
     "command": COMMAND,
     "scope": "person|eye",
-    "segmenter": r"[A-Za-z]{1,20} [0-9a-f]{16}(, layout \d{1,2}x\d{1,2})?",
+    "segmenter": r"[A-Za-z]{1,20} [0-9a-f]{16}(, Detector [0-9a-f]{16})?(, layout \d{1,2}x\d{1,2})?",
 }
 
 
@@ -31,6 +39,34 @@ class Settings(NamedTuple):
     keep_dates: bool = False
     keep_text: bool = False
     keep_head_motion: bool = False
+
+
+class Declared(NamedTuple):
+    """What the owner has put into a shared folder, and answers for. Nobody else can check it."""
+
+    release: str = __version__  # of irisjax, when the folder was last written
+    public_names: Sequence[str] = ()  # which stand for labels in place of their numbers
+    files: Mapping[str, str] = {}  # the `file_digest` of each, by its path below the folder
+
+
+def declared_bytes(declared: Declared) -> bytes:
+    """Return the contents of the `declared.json` with this record."""
+    fields = declared._replace(public_names=sorted(declared.public_names), files=dict(sorted(declared.files.items())))
+    return (to_json({"format": DECLARED_FORMAT, **fields._asdict()}, indent=2) + "\n").encode()
+
+
+def read_declared(folder: Path) -> Declared:
+    """Return what a folder's `declared.json` holds, or nothing without one. Any other byte raises `InputError`."""
+    path = folder / DECLARED_FILE
+    if not path.is_file():
+        return Declared()
+    with suppress(TypeError, KeyError, AttributeError):
+        fields = read_json(path)
+        declared = Declared(*(fields[name] for name in Declared._fields))
+        is_plain = RELEASE.fullmatch(declared.release) and all(map(PUBLIC_NAME.fullmatch, declared.public_names))
+        if is_plain and declared_bytes(declared) == path.read_bytes():
+            return declared
+    raise InputError(f"{path}: holds something other than the owner's names and files")
 
 
 def is_shared(folder: Path) -> bool:

@@ -165,6 +165,16 @@ def _jobs(sources: Sequence[Source], pending: set[str], command: FileCommand, th
     return whole + list(chunks(pictures, batch))
 
 
+def _log_eyes_found(entries: Sequence[Entry]) -> None:
+    counts = Counter(
+        0 if entry.statuses.keys() == {"no eye"} else round(sum(entry.statuses.values()) / entry.frames)
+        for entry in entries
+    )
+    found = [f"{eyes} in {files} file{'s' * (files > 1)}" for eyes, files in counts.most_common()]
+    if found:
+        log.info("Eyes found: %s.", ", ".join(found))
+
+
 def mirror(manifest: Manifest, sources: Sequence[Source], command: FileCommand, also: Iterable[str] = ()) -> int:
     """Make a folder hold the outputs of these sources, and nothing else that it listed but the entries `also`.
 
@@ -204,6 +214,8 @@ def mirror(manifest: Manifest, sources: Sequence[Source], command: FileCommand, 
     finished = [manifest.entries[name] for name in decisions if name in manifest.entries]
     for line in (line for entry in finished for line in entry.failures if hosts.is_leader()):
         log.error("%s", line)
+    if "eye" in command.columns and "status" in command.columns and hosts.is_leader():
+        _log_eyes_found(finished)
     return len(decisions) - sum(not entry.failures for entry in finished)
 
 

@@ -103,14 +103,14 @@ class Manifest:
         has_rows = not entry.rows or _holds(self.rows_path(entry.name), entry.rows)
         return has_rows and all(_holds(self.out / output, digest) for output, digest in entry.files.items())
 
-    def keep_only(self, names: Collection[str]) -> None:
+    def keep_only(self, names: Collection[str], reason: str = "no input leads to it any more") -> None:
         """Withdraw all other entries. What is made from the manifest alone is deleted, since each run writes it."""
         others = [entry for name, entry in self.entries.items() if name not in names]
         for entry in others:
             if not entry.original and self._is_intact(entry):
                 (self.out / entry.name).unlink()
         self._withdraw([entry for entry in others if not entry.original], "it is not as irisjax wrote it")
-        self._withdraw([entry for entry in others if entry.original], "no input leads to it any more")
+        self._withdraw([entry for entry in others if entry.original], reason)
 
     def pending(self, wanted: Mapping[str, str]) -> set[str]:
         """Return the entries that must be made, given what decides each, and withdraw their present files."""

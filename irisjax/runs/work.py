@@ -128,8 +128,6 @@ class WorkFolder:
             hosts.on_leader(lambda: _join_parts(list(parts.values()), len(items), path))
         return np.load(hosts.once_visible(path), mmap_mode="r")
 
-    on_leader = staticmethod(hosts.on_leader)
-
     def forget(self) -> None:
         """Remove all stored work, for a run that has ended and should leave no templates behind."""
         _empty(self.private, but=[SETTINGS_FILE])

@@ -184,7 +184,7 @@ def test_a_name_passes_only_where_the_settings_keep_names(shared):
     path.rename(path.with_name("Alice.png"))
     renamed = name.replace(path.name, "Alice.png")
     rewrite_table(folder, lambda rows: next(row for row in rows if row["file"] == name).update(file=renamed))
-    assert flaws(folder) == {(renamed, "foreign")}
+    assert flaws(folder) == {(renamed, "foreign"), ("files.csv", "extra")}
 
 
 def test_accents_may_be_stored_as_macos_does(shared, anonymized):

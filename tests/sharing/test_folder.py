@@ -14,7 +14,7 @@ from irisjax.data.names import read_names
 from irisjax.runs.manifest import Manifest
 from irisjax.workflows.anonymize import sealing
 from tests.conftest import save, table
-from tests.copying import copy_study
+from tests.copying import AT_THE_TOP, copy_study
 from tests.trackers import folders
 
 FIXED_DAY = 946_684_800
@@ -26,7 +26,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def put(path, grey):
-    save(Path(path), np.full((16, 16), grey, np.uint8))
+    save(Path(path), np.full((16, 16), 1 + grey, np.uint8))
 
 
 def files_in(folder):
@@ -117,7 +117,7 @@ def test_only_numbering_and_key_outlast_a_deleted_folder(first):
     Path("shared.private/lock").unlink()  # as on Windows
     shutil.rmtree("shared")
     assert copy_study(["study/Other Name"], "shared") == 0
-    assert len(table(Path("shared/frames.csv"))) == 1 and len(files_in("shared")) == 3
+    assert len(table(Path("shared/frames.csv"))) == 1 and len(files_in("shared")) == 1 + len(AT_THE_TOP)
     assert not holding("Name", "shared") and not holding("Real", "shared.private")
 
 
@@ -178,7 +178,7 @@ def killed_after(monkeypatch, renames):
         patch.setattr(os, "rename", counted(os.rename))
         patch.setattr(os, "replace", counted(os.replace))
         try:
-            copy_study(["study"], "shared")
+            copy_study(["study"], "shared", key="k")
         except Killed:
             return True
     return False
@@ -193,7 +193,7 @@ def test_a_participant_who_withdraws_after_an_interrupted_run_leaves_nothing(mon
         assert killed_after(monkeypatch, renames)
     shutil.rmtree("study/Jane Doe")
     assert copy_study(["study"], "shared") == 0
-    assert files_in("shared") == [outputs()["study/anna/1.png"], "frames.csv", "run.json"]
+    assert files_in("shared") == [outputs()["study/anna/1.png"], *AT_THE_TOP]
     assert not holding("Jane Doe", "shared.private")
 
 
@@ -203,7 +203,7 @@ def up_to_names(out):
     places = {Path(output).parent: Path(original).parent for output, original in names.items()}
     rows = [row | {"file": names[row["file"]], "seed": ""} for row in table(Path(out, "frames.csv"))]
     contents = {}
-    for name in set(files_in(out)) - {"frames.csv"}:
+    for name in set(files_in(out)) - {"frames.csv", "files.csv"}:
         place = names.get(name) or str(places.get(Path(name).parent, Path(name).parent) / Path(name).name)
         contents[place] = Path(out, name).read_bytes()
     empty = [path for path in Path(out).rglob("*") if path.is_dir() and not any(path.iterdir())]
@@ -240,12 +240,12 @@ def change_something(rng, monkeypatch, step):
 @pytest.mark.parametrize("seed", range(6))
 def test_after_any_history_the_folder_is_what_a_fresh_run_gives(monkeypatch, seed):
     rng = random.Random(seed)
-    put("study/stays/1.png", 255)
+    put("study/stays/1.png", 254)
     holders = {}
     for turn in range(8):
         for step in range(4):
             change_something(rng, monkeypatch, 4 * turn + step)
-        assert copy_study(["study"], "shared") == copy_study(["study"], f"fresh {turn}")
+        assert copy_study(["study"], "shared", key="k") == copy_study(["study"], f"fresh {turn}", key="k")
         assert up_to_names("shared") == up_to_names(f"fresh {turn}")
         for participant, number in numbers().items():
             assert holders.setdefault(number, participant) == participant

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import struct
 import zlib
 
@@ -71,7 +72,8 @@ def test_core_keeps_calibration_targets_without_the_result(made):
 def test_the_old_layout_becomes_streams_that_player_reads(made):
     out = made("old core").out
     assert [entry["norm_pos"] for entry in read_pldata(out / "gaze.pldata")] == [[0.5, 0], [0.5, 0.125]]
-    assert [entry["label"] for entry in read_pldata(out / "annotation.pldata")] == ["event 1"]
+    (annotation,) = read_pldata(out / "annotation.pldata")
+    assert re.fullmatch(r"event \d{6}", annotation["label"])
     targets = msgpack.unpackb((out / "offline_data/reference_locations.msgpack").read_bytes())["data"]
     assert targets == [[[20, 10], 1, pytest.approx(FIXED_DAY + 0.034, abs=1e-6)]]
     assert {"Data Format Version,v1.16", "Start Date,01.01.2000"} <= set((out / "info.csv").read_text().splitlines())
@@ -96,12 +98,9 @@ def test_neon_fixations_lose_unknown_fields_and_do_not_tell_the_gaze_offset(made
 
 def test_typed_text_and_head_motion_are_kept_only_when_asked_for(made):
     keeps = {"keep_text": True, "keep_head_motion": True}
-    assert [entry["label"] for entry in read_pldata(made("core").out / "annotation.pldata")] == [
-        "event 1",
-        "event 2",
-        "event 1",
-    ]
-    assert (made("neon").out / "event.txt").read_text() == "recording.begin\nevent 1\nrecording.end\n"
+    first, second, third = (entry["label"] for entry in read_pldata(made("core").out / "annotation.pldata"))
+    assert first == third != second and re.fullmatch(r"event \d{6}", first)
+    assert re.fullmatch(r"recording.begin\nevent \d{6}\nrecording.end\n", (made("neon").out / "event.txt").read_text())
     for layout in ("core", "neon", "invisible"):
         assert not [path for path in made(layout).out.iterdir() if "imu" in path.name or "odometry" in path.name]
 

@@ -11,6 +11,7 @@ from irisjax.data.trackers.clock import Scrubbing
 from irisjax.data.trackers.tracker import Draft
 from irisjax.runs.inputs import list_inputs
 from irisjax.workflows.anonymize.selection import FileKind, Selection
+from tests.copying import AT_THE_TOP
 from tests.trackers import folders
 from tests.trackers.folders import anonymize, read_pldata
 
@@ -21,7 +22,7 @@ def errors(caplog):
 
 def inodes(folder):
     """A file that is written again gets a new inode while the old one exists."""
-    paths = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("run.json", "frames.csv")]
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name not in AT_THE_TOP]
     return {path.name: path.stat().st_ino for path in paths}
 
 

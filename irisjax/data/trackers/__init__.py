@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from irisjax.data.trackers import core, invisible, mobile, neon
-from irisjax.data.trackers.tracker import Tracker
+from irisjax.data.trackers.tracker import EyeCamera, Tracker
 
 TRACKERS = (core.TRACKER, neon.TRACKER, invisible.TRACKER, mobile.TRACKER)
 
@@ -20,6 +20,12 @@ def camera_of(video: Path) -> str:
     tracker = tracker_of_eye_video(video)
     match = tracker.eye_video.fullmatch(video.stem) if tracker else None
     return match.groupdict().get("camera", "") if match else ""
+
+
+def eye_camera(video: Path) -> EyeCamera:
+    """Return how the camera behind a video sits. Of one that no tracker named, nothing is known."""
+    tracker = tracker_of_eye_video(video)
+    return tracker.cameras[camera_of(video)] if tracker else EyeCamera()
 
 
 def frame_seconds(video: Path) -> np.ndarray | None:

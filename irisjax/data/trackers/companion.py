@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from irisjax.data.trackers.clock import COMPANION_CLOCK, ON_ANOTHER_CLOCK
-from irisjax.data.trackers.fields import WRONG_VALUE, Labels
+from irisjax.data.trackers.fields import WRONG_VALUE
 from irisjax.data.trackers.tracker import Draft, SideFile
 from irisjax.errors import InputError
 
@@ -120,8 +120,7 @@ def _rewrite_events(original: Path, draft: Draft) -> None:
         draft.failures.append(f"{original}: has {len(names)} events but {len(times)} timestamps; the pairs are kept")
     if (draft.scrubbing.moved(times)[times != 0] == 0).any():
         draft.note_failure(ON_ANOTHER_CLOCK)
-    label = Labels(draft.scrubbing.keep_text)
-    kept = [name if name in APPS_EVENTS else label(name) for name in names[: len(times)]]
+    kept = [name if name in APPS_EVENTS else draft.label(name) for name in names[: len(times)]]
     draft.write(original.name, "".join(f"{name}\n" for name in kept).encode())
     _write_times(original, times[: len(kept)], draft)
 
@@ -130,5 +129,5 @@ def _rewrite_events(original: Path, draft: Draft) -> None:
 SHARED_STREAMS = (
     stream(rf"gaze({PART}|_200hz)", "gaze in the scene", GAZE),
     SideFile(rf"worn({PART}|_200hz)\.raw", "when the glasses were worn", _rewrite_worn),
-    SideFile(r"event\.txt", "events", _rewrite_events),
+    SideFile(r"event\.txt", "events", _rewrite_events, holds_typed_text=True),
 )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from irisjax.data.trackers import core_streams, descriptions, intrinsics, pldata
 from irisjax.data.trackers.clock import CORE_CLOCK
-from irisjax.data.trackers.tracker import Draft, SideFile, Size, Tracker
+from irisjax.data.trackers.tracker import Draft, EyeCamera, SideFile, Size, Tracker
 
 WriteStream = Callable[[str, Iterable[pldata.Entry], Draft], None]
 
@@ -25,12 +25,12 @@ OLD_STREAMS: dict[str, tuple[str, WriteStream]] = {
 }
 
 
-def _stream(name: str, description: str, write: WriteStream, is_head_motion: bool = False) -> SideFile:
+def _stream(name: str, description: str, write: WriteStream, **traits: bool) -> SideFile:
     def rewrite(original: Path, draft: Draft) -> None:
         draft.used.add(CORE_CLOCK.path_for(original))
         write(original.stem, pldata.read_stream(original, draft), draft)
 
-    return SideFile(rf"({name})\.pldata", description, rewrite, is_head_motion=is_head_motion)
+    return SideFile(rf"({name})\.pldata", description, rewrite, "", **traits)
 
 
 def _rewrite_old_streams(original: Path, draft: Draft) -> None:
@@ -68,6 +68,7 @@ TRACKER = Tracker(
     eye_video=re.compile(r"(?P<camera>eye[01])(_\d{3})?"),
     scene_video=re.compile(r"world(_\d{3})?"),
     clock=CORE_CLOCK,
+    cameras={"eye0": EyeCamera(("right",), upside_down=True), "eye1": EyeCamera(("left",))},
     side_files=(
         descriptions.PLAYER_INFO,
         descriptions.CAPTURE_INFO,
@@ -76,11 +77,11 @@ TRACKER = Tracker(
         GAZE_MAPPINGS,
         _stream("fixations", "fixations", core_streams.write_fixations),
         _stream("blinks", "blinks", core_streams.write_blinks),
-        _stream("annotation|annotation_player", "annotations", core_streams.write_annotations),
+        _stream("annotation|annotation_player", "annotations", core_streams.write_annotations, holds_typed_text=True),
         SideFile(r"reference_locations\.msgpack", "calibration targets", core_streams.rewrite_targets, "offline_data"),
-        _stream("notify", "calibration targets", core_streams.write_notifications),
+        _stream("notify", "calibration targets", core_streams.write_notifications, holds_typed_text=True),
         _stream("odometry", "head motion", core_streams.write_odometry, is_head_motion=True),
-        SideFile("pupil_data", "gaze and events", _rewrite_old_streams),
+        SideFile("pupil_data", "gaze and events", _rewrite_old_streams, holds_typed_text=True),
     ),
     stated_start=descriptions.capture_start,
     scene_size=_scene_size,

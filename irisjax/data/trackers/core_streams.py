@@ -13,7 +13,7 @@ import numpy as np
 
 from irisjax.data.trackers import pldata
 from irisjax.data.trackers.clock import CORE_CLOCK, ON_ANOTHER_CLOCK, Scrubbing, tells_no_date
-from irisjax.data.trackers.fields import Fields, Labels, allowed, emptied, list_of, numbers, record_of, text_like
+from irisjax.data.trackers.fields import Fields, allowed, emptied, list_of, numbers, record_of, text_like
 from irisjax.data.trackers.pldata import Entry
 from irisjax.data.trackers.tracker import Draft
 from irisjax.errors import InputError
@@ -95,7 +95,7 @@ def write_annotations(name: str, entries: Iterable[Entry], draft: Draft) -> None
         "topic": lambda topic: "annotation",
         "timestamp": lambda seconds: scrubbing.placed_seconds(float(seconds)),
         "duration": float,
-        "label": Labels(scrubbing.keep_text),
+        "label": draft.label,
         "added_in_capture": bool,
         "added_in_player": bool,
     }

@@ -69,17 +69,3 @@ def version(text: Any) -> str:
     if match is None:
         raise ValueError("not a version")
     return match[1]
-
-
-class Labels:
-    """Stands in for text that a person typed: the first distinct text becomes `event 1`, the next `event 2`."""
-
-    def __init__(self, keep_text: bool) -> None:
-        self._keep_text = keep_text
-        self._numbers: dict[str, int] = {}
-
-    def __call__(self, text: Any) -> str:
-        if self._keep_text and isinstance(text, str):
-            return text
-        number = self._numbers.setdefault(str(text), len(self._numbers) + 1)
-        return f"event {number}"

@@ -4,7 +4,7 @@ import re
 
 from irisjax.data.trackers import companion, descriptions
 from irisjax.data.trackers.clock import COMPANION_CLOCK
-from irisjax.data.trackers.tracker import Size, Tracker
+from irisjax.data.trackers.tracker import EyeCamera, Size, Tracker
 
 HEAD_MOTION = dict.fromkeys(["gyro_x", "gyro_y", "gyro_z", "accel_x", "accel_y", "accel_z"], "<f4")
 
@@ -13,6 +13,7 @@ TRACKER = Tracker(
     eye_video=re.compile(r"PI (?P<camera>left|right) v\d ps\d{1,4}"),
     scene_video=re.compile(r"PI world v\d ps\d{1,4}"),
     clock=COMPANION_CLOCK,
+    cameras={"left": EyeCamera(("left",)), "right": EyeCamera(("right",))},
     side_files=(
         descriptions.COMPANION_INFO,
         descriptions.COMPANION_WEARER,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from irisjax.data.trackers import descriptions, intrinsics
 from irisjax.data.trackers.clock import Clock
-from irisjax.data.trackers.tracker import Size, Tracker
+from irisjax.data.trackers.tracker import EyeCamera, Size, Tracker
 
 
 def _focal_length(video: Path, size: Size) -> float | None:
@@ -18,6 +18,7 @@ TRACKER = Tracker(
     eye_video=re.compile(r"Pupil Cam\d (?P<camera>ID[01])(_\d{3})?"),
     scene_video=re.compile(r"(Pupil Cam\d ID2|Logitech Webcam C930e)(_\d{3})?"),
     clock=Clock(".time", ">f8"),
+    cameras={"ID0": EyeCamera(("right",), upside_down=True), "ID1": EyeCamera(("left",))},
     side_files=(descriptions.MOBILE_INFO,),
     stated_start=descriptions.capture_start,
     focal_length=_focal_length,

@@ -10,7 +10,7 @@ import numpy as np
 from irisjax.data.trackers import companion, descriptions, neon_imu
 from irisjax.data.trackers.clock import COMPANION_CLOCK
 from irisjax.data.trackers.fields import allowed, numbers, version
-from irisjax.data.trackers.tracker import Draft, Pinhole, SideFile, Size, Tracker
+from irisjax.data.trackers.tracker import Draft, EyeCamera, Pinhole, SideFile, Size, Tracker
 from irisjax.errors import InputError
 
 EYE_VIDEO_SIZE = Size(384, 192)
@@ -88,6 +88,7 @@ TRACKER = Tracker(
     eye_video=re.compile(r"Neon Sensor Module v\d ps\d{1,4}"),
     scene_video=re.compile(r"Neon Scene Camera v\d ps\d{1,4}"),
     clock=COMPANION_CLOCK,
+    cameras={"": EyeCamera(("left", "right"))},
     side_files=(
         descriptions.COMPANION_INFO,
         descriptions.COMPANION_WEARER,

@@ -43,7 +43,8 @@ def _until_damage(entries: Iterable[Any], path: Path, draft: Draft) -> Iterator[
         draft.failures.append(f"{path}: is damaged or cut short; the {count} entries before that are kept")
 
 
-def _stream_entries(path: Path) -> Iterator[Any]:
+def stream_entries(path: Path) -> Iterator[Any]:
+    """Yield what a `.pldata` file holds, and raise one of `DAMAGE` where it is damaged."""
     with path.open("rb") as file:
         unpacker = msgpack.Unpacker(file)
         end = 0
@@ -56,7 +57,7 @@ def _stream_entries(path: Path) -> Iterator[Any]:
 
 def read_stream(path: Path, draft: Draft) -> Iterator[Entry]:
     """Yield the entries of a `.pldata` file, holding one at a time."""
-    return _until_damage(_stream_entries(path), path, draft)
+    return _until_damage(stream_entries(path), path, draft)
 
 
 def read_old_streams(path: Path, draft: Draft) -> Iterator[tuple[str, Iterator[Entry]]]:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from irisjax.data.files import atomic_write
 from irisjax.data.listing import is_hidden
 from irisjax.data.trackers.clock import Clock, Scrubbing
 from irisjax.errors import InputError
+
+NUMBERED_EVENT = re.compile(r"event [0-9]{1,7}")
 
 
 class Size(NamedTuple):
@@ -35,6 +37,13 @@ class Pinhole(NamedTuple):
         ]
 
 
+class EyeCamera(NamedTuple):
+    """How a tracker's eye camera sits on the head."""
+
+    sides: tuple[Literal["left", "right"], ...] = ()  # the wearer's eyes that it shows, from the picture's left
+    upside_down: bool = False
+
+
 def files_in(folder: Path) -> list[Path]:
     """Return a folder's visible files in order, or none if it cannot be listed."""
     try:
@@ -49,6 +58,8 @@ class Draft:
 
     Attributes:
         drawn_cameras: For each eye camera's name, the camera of each drawn part, if that is not the original's.
+        event_names: What stands for each text that a person typed.
+        typed: Those texts, as they were met.
         written: For the path of each file below the folder, what it holds.
         used: The originals that were read.
         failures: One line for each damaged original.
@@ -57,6 +68,8 @@ class Draft:
     folder: Path
     scrubbing: Scrubbing
     drawn_cameras: Mapping[str, Sequence[Pinhole]] = field(default_factory=dict)
+    event_names: Mapping[str, str] = field(default_factory=dict)
+    typed: set[str] = field(default_factory=set)
     written: dict[str, str] = field(default_factory=dict)
     used: set[Path] = field(default_factory=set)
     failures: list[str] = field(default_factory=list)
@@ -77,6 +90,13 @@ class Draft:
             if error.filename is None or Path(error.filename).is_relative_to(self.folder):
                 raise  # the output's disk is at fault
             self.failures.append(f"{error.filename}: cannot be read ({error.strerror})")
+
+    def label(self, text: object) -> str:
+        """Return what is written for a text that a person typed. A numbered event that has no other name stays."""
+        if self.scrubbing.keep_text and isinstance(text, str):
+            return text
+        self.typed.add(str(text))
+        return self.event_names.get(str(text)) or (str(text) if NUMBERED_EVENT.fullmatch(str(text)) else "event")
 
     def note_failure(self, cause: str) -> None:
         """Note what is lost of the present step's original, unless that is noted already."""
@@ -108,6 +128,7 @@ class SideFile(NamedTuple):
     rewrite: Callable[[Path, Draft], None]
     subfolder: str = ""
     is_head_motion: bool = False
+    holds_typed_text: bool = False
 
     def originals_in(self, folder: Path) -> list[Path]:
         """Return the files of this kind in a recording's folder."""
@@ -123,6 +144,7 @@ class Tracker:
         eye_video: Matches the eye videos. Its group `camera`, if any, tells the cameras apart.
         scene_video: Matches the videos of the scene, which are never treated.
         clock: How the videos' timestamps are stored.
+        cameras: Each eye camera, by its name.
         side_files: What is kept of its other files, in the order of writing. All else is left behind.
         stated_start: Returns the nanosecond at which a folder's description says that the recording began.
         scene_size: Returns the size of the scene's pictures, for a folder without a scene video to tell it.
@@ -138,6 +160,7 @@ class Tracker:
     eye_video: re.Pattern[str]
     scene_video: re.Pattern[str]
     clock: Clock
+    cameras: Mapping[str, EyeCamera]
     side_files: Sequence[SideFile] = ()
     stated_start: Callable[[Path], int | None] = lambda folder: None
     scene_size: Callable[[Path], Size] = lambda folder: Size(1280, 720)

@@ -77,14 +77,16 @@ def _write_manifest(out: Path, private: Path, originals: Mapping[str, str], file
                 if name not in originals or name not in unlisted:
                     continue
                 statuses: Counter[str] = Counter()
+                frames = 1
                 with csv_rows(manifest.rows_path(name), reader.fieldnames or ()) as write:
                     for row in rows:
                         statuses[str(row.get("status"))] += 1
+                        frames = int(row.get("frame") or 0) + 1
                         write(row)
                 outputs = {path: unlisted.pop(path) for path in (name, f"overlays/{name}") if path in unlisted}
                 decided_by = digest_of([originals[name], [], None, reader.fieldnames])
                 rows_digest = file_digest(manifest.rows_path(name))
-                manifest.add(Entry(name, originals[name], decided_by, outputs, rows_digest, statuses=statuses))
+                manifest.add(Entry(name, originals[name], decided_by, outputs, rows_digest, frames, statuses))
     manifest.add(Entry("files of an earlier release", "unknown", files=unlisted))
 
 

@@ -42,14 +42,14 @@ def labels_of(members: Sequence[Member]) -> list[list[str]]:
     return [[label(name, member.participant) for name in _names_below_participant(member)] for member in members]
 
 
-def label_numbers(labels: Iterable[str], secret: int) -> dict[str, int]:
-    """Return a number for each label. All have the same count of digits, and none tells its label."""
-    labels = sorted(set(labels))
-    digits = max(LABEL_DIGITS, len(str(ROOM * len(labels))))
-    numbers: dict[str, int] = {}
-    taken: set[int] = set()
-    for label in labels:
-        numbers[label] = free_number(secret, label, range(10 ** (digits - 1), 10**digits), taken)
+def label_numbers(labels: Iterable[str], earlier: Mapping[str, int], secret: int) -> dict[str, int]:
+    """Return a number for each label: the one that it had, or a new one that tells nothing of it."""
+    wanted = sorted(set(labels))
+    digits = max(LABEL_DIGITS, len(str(ROOM * (len(wanted) + len(earlier)))))
+    taken = set(earlier.values())
+    numbers = {}
+    for label in wanted:
+        numbers[label] = earlier.get(label) or free_number(secret, label, range(10 ** (digits - 1), 10**digits), taken)
         taken.add(numbers[label])
     return numbers
 

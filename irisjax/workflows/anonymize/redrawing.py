@@ -14,7 +14,7 @@ from irisjax.anonymizer.sitting import Measured, Mount, Sitting, measure_picture
 from irisjax.anonymizer.table import Scope
 from irisjax.data.media import Frame
 from irisjax.data.shared_folder import Settings
-from irisjax.data.trackers import camera_of
+from irisjax.data.trackers import EyeCamera, camera_of, eye_camera
 from irisjax.gaze.tracking import FREE_HEAD
 from irisjax.runs.file_loop import FILE_COLUMNS, USUAL_BATCH, FileCommand, Result
 from irisjax.runs.inputs import Source
@@ -27,8 +27,6 @@ from irisjax.workflows.pictures import sample_frames
 log = logging.getLogger(__name__)
 
 COLUMNS = (*FILE_COLUMNS, *table.COLUMNS)
-SECOND_CAMERAS = ("eye1", "ID1", "right")  # these show the person's second eye
-UPSIDE_DOWN_CAMERAS = ("eye0", "ID0")  # as Pupil Core mounts them
 
 
 def _result(anonymized: Anonymized) -> Result:
@@ -58,8 +56,8 @@ def _redrawn(
         if scope == "eye" and sitting.trackers[lens].head_is_free:
             log.warning("%s: %s", parts[0].source.path, FREE_HEAD)
     for file, lens in zip(files, lenses, strict=True):
-        camera, _ = lens
-        mount = Mount("right" if camera in SECOND_CAMERAS else "left", upside_down=camera in UPSIDE_DOWN_CAMERAS)
+        sides, upside_down = eye_camera(file.source.path) if file.source.is_video else EyeCamera()
+        mount = Mount(sides[0] if sides else "left", upside_down)
         yield map(_result, draw(sitting.rows(lens, file, mount)))
 
 

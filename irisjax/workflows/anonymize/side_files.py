@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from irisjax.data.files import digest_of, file_digest
+from irisjax.data.files import DRAFT_PREFIX, digest_of, file_digest
 from irisjax.data.media import VIDEO_SUFFIXES
 from irisjax.data.recording_folder import Recording
 from irisjax.data.rewriting import (
@@ -15,9 +16,11 @@ from irisjax.data.rewriting import (
     picture_size,
     rewrite_eye_files,
     rewrite_other_files,
+    typed_texts,
     write_blank_scene,
 )
 from irisjax.data.shared_folder import Settings
+from irisjax.data.trackers.clock import Scrubbing
 from irisjax.data.trackers.tracker import Draft
 from irisjax.errors import InputError
 from irisjax.runs.inputs import Source
@@ -25,6 +28,8 @@ from irisjax.runs.manifest import Entry, Manifest
 from irisjax.workflows.anonymize.selection import Selection
 
 log = logging.getLogger(__name__)
+
+EventNames = Mapping[Path, Mapping[str, str]]  # for each recording's folder, what stands for each text of its events
 
 
 class Recorded(NamedTuple):
@@ -51,6 +56,12 @@ def recordings_among(sources: Sequence[Source], selection: Selection) -> dict[st
     return {name: Recorded(recording, videos[name]) for name, recording in recordings.items()}
 
 
+def event_texts(recording: Recording, private: Path) -> set[str]:
+    """Return the texts that people typed into a recording's events and annotations."""
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=private) as temporary:
+        return typed_texts(recording.folder, recording.tracker, Draft(Path(temporary), Scrubbing(keep_dates=True)))
+
+
 def _contents_digest(recording: Recording) -> str:
     """Return what changes with the originals of the side files. Of a video, only the size of its frames matters."""
     contents: dict[str, object] = {}
@@ -63,14 +74,16 @@ def _contents_digest(recording: Recording) -> str:
     return digest_of(contents)
 
 
-def _write(manifest: Manifest, entry: Entry, recorded: Recorded, settings: Settings) -> None:
+def _write(
+    manifest: Manifest, entry: Entry, recorded: Recorded, settings: Settings, event_names: Mapping[str, str]
+) -> None:
     """If only eye videos were named, and not their folder, they get no more than their timestamps and intrinsics."""
     recording, videos = recorded
     scrubbing = recording.scrubbing(settings.keep_dates, settings.keep_text, settings.keep_head_motion)
     cameras = drawn_cameras(manifest.out / video.output for video in videos) if settings.scope == "person" else {}
     frame_counts = {source.path: manifest.entries[source.output].frames for source in videos}
     with manifest.drafts([""]) as drafts:
-        draft = Draft(drafts[""], scrubbing, cameras)
+        draft = Draft(drafts[""], scrubbing, cameras, event_names)
         rewrite_eye_files(recording.tracker, frame_counts, draft)
         if videos[0].given.is_folder:
             rewrite_other_files(recording.folder, recording.tracker, draft)
@@ -82,7 +95,7 @@ def _write(manifest: Manifest, entry: Entry, recorded: Recorded, settings: Setti
 
 
 def write_side_files(
-    manifest: Manifest, recordings: Mapping[str, Recorded], settings: Settings
+    manifest: Manifest, recordings: Mapping[str, Recorded], settings: Settings, event_names: EventNames
 ) -> tuple[set[Path], int]:
     """Write what goes beside each recording's finished videos. Return the originals read, and how many failed."""
     finished, entries = {}, {}
@@ -90,14 +103,14 @@ def write_side_files(
         finished[name] = Recorded(recording, [source for source in videos if source.output in manifest.entries])
         decisions = [(manifest.entries[s.output].decided_by, s.given.is_folder) for s in finished[name].videos]
         contents = _contents_digest(recording)
-        entries[name] = Entry(name, contents, digest_of([contents, decisions]))
+        entries[name] = Entry(name, contents, digest_of([contents, decisions, event_names[recording.folder]]))
     pending = manifest.pending({name: entry.decided_by for name, entry in entries.items()})
     read: set[Path] = set()
     failures: list[str] = []
     for name in sorted(name for name, recorded in finished.items() if recorded.videos):
         try:
             if name in pending:
-                _write(manifest, entries[name], finished[name], settings)
+                _write(manifest, entries[name], finished[name], settings, event_names[finished[name].recording.folder])
             read.update(finished[name].recording.folder / original for original in manifest.entries[name].read)
             failures += manifest.entries[name].failures
         except InputError as error:

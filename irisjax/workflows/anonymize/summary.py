@@ -1,13 +1,14 @@
 """What the anonymiser tells its user at the end."""
 
 import logging
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from irisjax.data.listing import scan
 from irisjax.data.run_file import SETTINGS_FILE
-from irisjax.data.shared_folder import TABLE, Settings
+from irisjax.data.shared_folder import TABLE, Settings, read_declared
 from irisjax.runs.inputs import Input
 from irisjax.runs.manifest import Manifest
 from irisjax.workflows.anonymize.people import Member
@@ -86,6 +87,11 @@ def log_results(manifest: Manifest, members: Sequence[Member], settings: Setting
     if not settings.neutral_names:
         log.warning("The files have their original names.")
     ours = {out / SETTINGS_FILE, *(out / name for entry in manifest.entries.values() for name in entry.files)}
-    if others := [path for path in scan(out).files if path not in ours]:
-        log.warning("irisjax did not write these files, and leaves them as they are: %s", _some_of(others))
-    log.info("Before you hand %s over, check it with `irisjax audit`. Keep %s to yourself.", out, manifest.private)
+    known = ours | {out / name for name in read_declared(out).files}
+    if others := [path for path in scan(out).files if path not in known]:
+        log.warning("irisjax did not write these files; remove them, or run `irisjax declare`: %s", _some_of(others))
+    inputs = {member.source.given.path for member in members}
+    audit = shlex.join(
+        ["irisjax", "audit", str(inputs.pop()) if len(inputs) == 1 else "ORIGINALS", str(out), "-o", "audit"]
+    )
+    log.info("Before you hand %s over, check it with `%s`. Keep %s to yourself.", out, audit, manifest.private)

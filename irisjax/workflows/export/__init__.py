@@ -1,0 +1,1 @@
+"""Writing a shared folder's movements, gaze and events as a BIDS data set."""
