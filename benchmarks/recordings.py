@@ -4,6 +4,7 @@ python -m benchmarks.recordings --neon DIR --neon-python PYTHON
 python -m benchmarks.recordings --player-source DIR --player-python PYTHON --people 3 [--recordings DIR...]
 """
 
+import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,7 @@ from irisjax.cli import run
 from irisjax.cli.anonymize import anonymize
 from irisjax.data.listing import scan
 from irisjax.data.trackers import tracker_of_eye_video
-from irisjax.data.trackers.clock import NANOSECONDS
+from irisjax.data.trackers.clock import FIXED_DAY_SECONDS, NANOSECONDS
 from irisjax.data.trackers.descriptions import read_fields
 from irisjax.reports.tables import markdown
 
@@ -74,7 +75,8 @@ def search(original: Path, out: Path) -> dict[str, int]:
     texts |= {str(int(start))[:-2], str(np.datetime64(int(start), "s").astype("datetime64[D]"))}
     found = {"texts searched": len(texts), "texts found": 0, "binary dates found": 0}
     for path in scan(out, hidden=True).files:
-        contents = str(path.relative_to(out)).encode() + path.read_bytes()
+        contents = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        contents += str(path.relative_to(out)).encode()
         shortest = SHORTEST_TEXT_IN_VIDEO if path.suffix == ".mp4" else 0
         found["texts found"] += sum(text.encode() in contents for text in texts if len(text) >= shortest)
         if path.suffix != ".mp4":
@@ -121,14 +123,16 @@ def gaze_anew(python: Path, source: Path, person: int, work: Path, scope: Scope)
     rendered_core.render_recording(original, person)
     folders = (original, anonymized(original, work / f"output-{person}", scope))
     until = rendered_core.CALIBRATION_END_SECONDS
+    shifts = (0, FIXED_DAY_SECONDS - rendered_core.START_SECONDS)
     before, after = (
-        peer(python, "pupil_player.py", source=str(source), folder=str(folder), calibrate_until=until)
-        for folder in folders
+        peer(python, "pupil_player.py", source=str(source), folder=str(folder), calibrate_until=until + shift)
+        for folder, shift in zip(folders, shifts, strict=True)
     )
     degrees = rendered_core.gaze_degrees(person)
     seconds = rendered_core.START_SECONDS + np.arange(len(degrees)) / rendered_core.EYE_RATE
     truth = np.column_stack([seconds, [rendered_core.scene_direction(*row) for row in degrees]])
     for name in ("gaze_2d", "gaze_3d"):
+        after[name][:, 0] -= shifts[1]
         moved = _errors_degrees(after[name], before[name])
         yield {
             "person": person,

@@ -1,6 +1,7 @@
 """What pupil-labs-neon-recording reads from the recording in `folder`. Times are nanoseconds since its start."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -9,7 +10,8 @@ def main(given_path: str, found_path: str) -> None:
     del sys.path[0]  # this folder, whose `pupil_labs.py` would hide the package
     from pupil_labs import neon_recording
 
-    recording = neon_recording.open(str(np.load(given_path)["folder"]))
+    folder = str(np.load(given_path)["folder"])
+    recording = neon_recording.open(folder)
     start = recording.start_time
     np.savez(
         found_path,
@@ -18,6 +20,7 @@ def main(given_path: str, found_path: str) -> None:
         gaze_times=recording.gaze.time - start,
         gaze=recording.gaze.point,
         gaze_at_eye_frames=recording.gaze.sample(recording.eye.time).point,
+        fixations=recording.fixations.mean_gaze_point if list(Path(folder).glob("fixations ps*.raw")) else [],
         worn=recording.worn.worn,
         event_times=recording.events.time - start,
         events=recording.events.event,

@@ -1,6 +1,7 @@
 """Listing the files below a folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,3 +52,9 @@ def scan(path: Path, hidden: bool = False) -> Listing:
     listing = Listing([], [])
     _add(path, listing, hidden, frozenset())
     return listing
+
+
+def some_of(paths: Sequence[Path], count: int = 3) -> str:
+    """Return the first paths for a message, and how many more there are."""
+    more = f" and {len(paths) - count} more" if len(paths) > count else ""
+    return ", ".join(map(str, paths[:count])) + more

@@ -36,7 +36,7 @@ def _manager(folder: Path, read_only: bool) -> Any:
         cleanup_tmp_directories=not read_only,
         create=False,
         enable_async_checkpointing=False,
-        multiprocessing_options=store.this_host_alone(),
+        **store.orbax_options(),
     )
     return ocp.CheckpointManager(folder.resolve(), options=options)
 

@@ -113,9 +113,9 @@ def _decisions(sources: Sequence[Source], command: FileCommand) -> dict[str, str
     members = defaultdict(list)
     for source in sources:
         if source.group is not None:
-            members[source.group].append((source.output, own[source.output]))
+            members[source.group].append(own[source.output])
     groups = {group: digest_of(decisions) for group, decisions in members.items()}
-    return own | {source.output: groups[source.group] for source in sources if source.group is not None}
+    return own | {s.output: digest_of([own[s.output], groups[s.group]]) for s in sources if s.group is not None}
 
 
 def _write(file: Answered[Result], decided_by: str, command: FileCommand, manifest: Manifest) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irisjax.data.files import digest_of, draft_in, file_digest, remove, write_text
-from irisjax.data.listing import is_litter
+from irisjax.data.listing import is_litter, some_of
 from irisjax.errors import InputError
 from irisjax.parallel.cores import thread_map
 from irisjax.runs import hosts
@@ -26,7 +26,7 @@ JOURNAL = "manifest.jsonl"
 LAST_INPUTS = "inputs.json"  # a digest of the path of each of the last command's inputs
 ROWS = "rows"
 WITHDRAWN = "withdrawn"
-NAMED_FILES = 20  # of those that are withdrawn together
+NAMED_FILES = 5  # of those that are withdrawn together
 
 
 class Entry(NamedTuple):
@@ -99,26 +99,29 @@ class Manifest:
             write(drafts[output])
             self.publish(Entry(output), drafts)
 
-    def _is_intact(self, entry: Entry) -> bool:
+    def is_intact(self, entry: Entry) -> bool:
+        """Return whether an entry's files and rows are as they were written."""
         has_rows = not entry.rows or _holds(self.rows_path(entry.name), entry.rows)
         return has_rows and all(_holds(self.out / output, digest) for output, digest in entry.files.items())
 
-    def keep_only(self, names: Collection[str], reason: str = "no input leads to it any more") -> None:
+    def keep_only(self, names: Collection[str], reason: str = "no input leads to them any more") -> None:
         """Withdraw all other entries. What is made from the manifest alone is deleted, since each run writes it."""
         others = [entry for name, entry in self.entries.items() if name not in names]
         for entry in others:
-            if not entry.original and self._is_intact(entry):
+            if not entry.original and self.is_intact(entry):
                 (self.out / entry.name).unlink()
-        self._withdraw([entry for entry in others if not entry.original], "it is not as irisjax wrote it")
+        self._withdraw([entry for entry in others if not entry.original], "they are not as irisjax wrote them")
         self._withdraw([entry for entry in others if entry.original], reason)
 
     def pending(self, wanted: Mapping[str, str]) -> set[str]:
         """Return the entries that must be made, given what decides each, and withdraw their present files."""
         listed = [self.entries[name] for name in wanted if name in self.entries]
         current = [entry for entry in listed if entry.decided_by == wanted[entry.name]]
-        intact = list(thread_map(self._is_intact, current))
-        self._withdraw([entry for entry in listed if entry.decided_by != wanted[entry.name]], "it is out of date")
-        self._withdraw([e for e, ok in zip(current, intact, strict=True) if not ok], "it is not as irisjax wrote it")
+        intact = list(thread_map(self.is_intact, current))
+        self._withdraw([entry for entry in listed if entry.decided_by != wanted[entry.name]], "they are out of date")
+        self._withdraw(
+            [e for e, ok in zip(current, intact, strict=True) if not ok], "they are not as irisjax wrote them"
+        )
         return wanted.keys() - self.entries.keys()
 
     def _withdraw(self, entries: Sequence[Entry], reason: str) -> None:
@@ -135,16 +138,15 @@ class Manifest:
     def move_out(self, outputs: Sequence[str], reason: str) -> None:
         """Move files from the run's folder to the private one, name them, and remove the folders that they leave."""
         present = [output for output in outputs if os.path.lexists(self.out / output)]
-        for count, output in enumerate(present):
+        for output in present:
             target = self.private / WITHDRAWN / output
             while os.path.lexists(target):
                 target = target.with_stem(f"{target.stem}+")
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(self.out / output, target)
-            if count < NAMED_FILES:
-                log.warning("%s: %s, so it was moved to %s", self.out / output, reason, target)
-        if len(present) > NAMED_FILES:
-            log.warning("%d more files were moved to %s", len(present) - NAMED_FILES, self.private / WITHDRAWN)
+        if present:
+            named = some_of([self.out / output for output in present], NAMED_FILES)
+            log.warning("Moved to %s, as %s: %s", self.private / WITHDRAWN, reason, named)
         for folder in sorted({folder for output in outputs for folder in Path(output).parents[:-1]}, reverse=True):
             if all(is_litter(entry.name) for entry in (self.out / folder).glob("*")):
                 remove(self.out / folder)

@@ -97,19 +97,23 @@ def model_digest(model: nnx.Module) -> str:
     return digest(arrays_of(model))
 
 
-def this_host_alone() -> Any:
-    """Return the options by which Orbax waits for no other host. Every host holds the same arrays."""
+def orbax_options() -> dict[str, Any]:
+    """Return how Orbax is to write: waiting for no other host, and renaming no folder, which a bucket cannot."""
     import orbax.checkpoint as ocp
 
     host = jax.process_index()
-    return ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    return {
+        "multiprocessing_options": ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host}),
+        "temporary_path_class": ocp.path.atomicity.CommitFileTemporaryPath,
+    }
 
 
 def _checkpointer() -> Any:
     import orbax.checkpoint as ocp
 
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=this_host_alone())
-    return ocp.Checkpointer(handler, multiprocessing_options=this_host_alone())
+    options = orbax_options()
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=options["multiprocessing_options"])
+    return ocp.Checkpointer(handler, **options)
 
 
 def write_failure(error: ValueError, folder: Path) -> OSError:

@@ -67,7 +67,8 @@ def test_events_have_one_numbering_and_the_owner_can_name_any_label(separator):
     face, house, _ = events_of("anna")
     assert events_of("ben") == [house, face] and face != house and not holding("sneezed", "shared")
     name_labels(separator, face="face", before="pre")
-    assert copy_study(["study"], "shared") == 0
+    assert copy_study(["study"], "shared", seen=pytest.fail) == 0
+    assert {row["file"].split("/")[1] for row in table(Path("shared/frames.csv"))} == {"pre"}
     assert events_of("ben") == [house, "face"] and Path("shared", numbers()["ben"], "pre").is_dir()
     shutil.rmtree("study/anna")
     copy_study(["study"], "shared")

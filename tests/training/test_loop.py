@@ -1,6 +1,10 @@
 """The training loop, on modules that irisjax knows nothing of."""
 
+import errno
+import os
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -126,3 +130,24 @@ def test_any_module_is_trained_resumed_stored_and_loaded(tmp_path, monkeypatch, 
     changed = train(replace(plan, optimiser=optax.adam(0.2)), tmp_path / "whole")
     assert changed.history != whole.history
     assert (tmp_path / "whole/earlier-1/model").is_dir()
+
+
+def test_training_ends_and_resumes_where_no_folder_can_be_renamed(tmp_path, monkeypatch):
+    def as_in_a_bucket(real):
+        def rename(old, new):
+            if Path(old).is_dir():
+                raise OSError(errno.EMFILE, "Too many open files", str(old))
+            real(old, new)
+
+        return rename
+
+    monkeypatch.setattr(os, "rename", as_in_a_bucket(os.rename))
+    monkeypatch.setattr(os, "replace", as_in_a_bucket(os.replace))
+    first = train(linear_plan(), tmp_path, key=1)
+    (step,) = tmp_path.glob(".work/checkpoints/*/6")
+    unfinished = shutil.copytree(step, step.with_name("9"), ignore=shutil.ignore_patterns("commit_success.txt", "d"))
+    assert unfinished.exists()
+    again = train(linear_plan(example=lambda position, rng: pytest.fail()), tmp_path, key=1)
+    np.testing.assert_array_equal(again.model.kernel[...], first.model.kernel[...])
+    train(linear_plan(), tmp_path, key=2)
+    assert (tmp_path / "earlier-1/model/model.json").exists() and (tmp_path / "model/model.json").exists()

@@ -41,7 +41,7 @@ def _without_eyeless_folders(manifest: Manifest, study: Study, selection: Select
         and not selection.recording_with_eye_video(source.path)
     }
     members, found = part_by_eyes(study.members, eyeless)
-    manifest.keep_only(manifest.entries.keys() - {member.source.output for member in found}, "it shows no eye")
+    manifest.keep_only(manifest.entries.keys() - {member.source.output for member in found}, "they show no eye")
     for name in sorted({member.participant for member in study.without_eyes + found}):
         log.warning("%s: no file in this folder shows an eye, so it is no participant and is left out", name)
     return study._replace(members=members, without_eyes=study.without_eyes + found)
@@ -51,7 +51,7 @@ def _withdraw_added_files(manifest: Manifest, numbering: Numbering) -> None:
     """Move out what the owner had put into the folders of participants who have left."""
     for folder in (manifest.out / folder_of(number) for number in numbering.withdrawn):
         added = [path.relative_to(manifest.out).as_posix() for path in scan(folder, hidden=True).files]
-        manifest.move_out(added, "its participant is no longer among the inputs")
+        manifest.move_out(added, "their participant is no longer among the inputs")
 
 
 def _top_of(member: Member) -> str:

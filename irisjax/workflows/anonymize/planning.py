@@ -10,12 +10,14 @@ from irisjax.data.files import digest_of
 from irisjax.data.names import Numbering, Renaming, read_names, read_numbering, write_names, write_numbering
 from irisjax.data.run_file import SETTINGS_FILE
 from irisjax.data.shared_folder import TABLE, Settings, read_declared
+from irisjax.data.trackers import camera_of
 from irisjax.runs.inputs import Source
 from irisjax.runs.manifest import Manifest
 from irisjax.runs.naming import output_names
 from irisjax.workflows.anonymize import labels, people
 from irisjax.workflows.anonymize.owners_tables import public_names
 from irisjax.workflows.anonymize.people import Member
+from irisjax.workflows.anonymize.renaming import follow_new_names
 from irisjax.workflows.anonymize.secret import folder_secret
 from irisjax.workflows.anonymize.selection import Selection
 from irisjax.workflows.anonymize.side_files import EventNames, event_texts
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 class Study(NamedTuple):
     """The plan of a shared folder."""
 
-    members: list[Member]  # in the order of their outputs, which tells nothing of the originals'
+    members: list[Member]  # in the order of their participants' numbers
     without_eyes: list[Member]  # the files of folders that are no participants
     seeds: dict[str, int]  # of each output's synthetic person
     event_names: EventNames
@@ -67,7 +69,7 @@ def write_table_of_names(manifest: Manifest, study: Study, selection: Selection,
             clock_shift="" if shift is None else f"{Decimal(shift).scaleb(-9):f}",
         )
         renamings.append(renaming)
-    write_names(manifest.out, renamings)
+    write_names(manifest.out, sorted(renamings))
 
 
 def _planned(member: Member, output: str, seed: int, selection: Selection, settings: Settings) -> Member:
@@ -76,7 +78,7 @@ def _planned(member: Member, output: str, seed: int, selection: Selection, setti
     camera = recording and [recording.scrubbing(settings.keep_dates).shift_nanoseconds, recording.focal_length(path)]
     group = None if member.is_lone_picture else str(member.sitting)
     return member._replace(
-        source=member.source._replace(output=output, group=group, depends_on=digest_of([seed, camera]))
+        source=member.source._replace(output=output, group=group, depends_on=digest_of([seed, camera, camera_of(path)]))
     )
 
 
@@ -117,8 +119,8 @@ def plan_study(
         _planned(m, output, seeds[output], selection, settings) for m, output in zip(members, outputs, strict=True)
     ]
     events = {folder: {text: public.get(text, f"event {numbers[text]}") for text in texts[folder]} for folder in texts}
-    study = Study(
-        sorted(planned, key=lambda m: m.source.output), without_eyes, seeds, events, sorted(public.values()), numbering
-    )
+    planned.sort(key=lambda member: (numbering.participants[member.participant].number, member.path))
+    study = Study(planned, without_eyes, seeds, events, sorted(public.values()), numbering)
+    follow_new_names(manifest, table, study.sources)
     write_table_of_names(manifest, study, selection, settings)
     return study

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from irisjax.data.listing import scan
+from irisjax.data.listing import scan, some_of
 from irisjax.data.run_file import SETTINGS_FILE
 from irisjax.data.shared_folder import TABLE, Settings, read_declared
 from irisjax.runs.inputs import Input
@@ -16,7 +16,6 @@ from irisjax.workflows.anonymize.selection import FileKind, Selection
 
 log = logging.getLogger(__name__)
 
-EXAMPLES = 3  # files of each kind that are named
 NAMED_BLANK_FILES = 20
 MANY_BLANK = 0.1  # the share of blank eyes from which a file is named
 BLANK_STATUSES = ("no eye", "unreadable")
@@ -25,11 +24,6 @@ SKIPPED = {
     "if it shows an eye, move it out of the recording",
     FileKind.UNKNOWN_FORMAT: "is in a format that irisjax does not read, and was not treated; convert it",
 }
-
-
-def _some_of(paths: Sequence[Path]) -> str:
-    more = f" and {len(paths) - EXAMPLES} more" if len(paths) > EXAMPLES else ""
-    return ", ".join(map(str, paths[:EXAMPLES])) + more
 
 
 def log_left_behind(inputs: Sequence[Input], selection: Selection, used: Collection[Path]) -> int:
@@ -45,7 +39,7 @@ def log_left_behind(inputs: Sequence[Input], selection: Selection, used: Collect
             for path in paths:
                 log.error("%s: %s", path, SKIPPED[kind])
         else:
-            log.info("Left behind, %s: %s", kind.value, _some_of(paths))
+            log.info("Left behind, %s: %s", kind.value, some_of(paths))
     return sum(len(by_kind[kind]) for kind in SKIPPED)
 
 
@@ -89,7 +83,7 @@ def log_results(manifest: Manifest, members: Sequence[Member], settings: Setting
     ours = {out / SETTINGS_FILE, *(out / name for entry in manifest.entries.values() for name in entry.files)}
     known = ours | {out / name for name in read_declared(out).files}
     if others := [path for path in scan(out).files if path not in known]:
-        log.warning("irisjax did not write these files; remove them, or run `irisjax declare`: %s", _some_of(others))
+        log.warning("irisjax did not write these files; remove them, or run `irisjax declare`: %s", some_of(others))
     inputs = {member.source.given.path for member in members}
     audit = shlex.join(
         ["irisjax", "audit", str(inputs.pop()) if len(inputs) == 1 else "ORIGINALS", str(out), "-o", "audit"]
