@@ -12,7 +12,7 @@ import numpy as np
 
 from experiments.common import Experiment, LongOptions, open_experiment
 from experiments.rehearsal import Rehearsal, seconds_of
-from irisjax.data.datasets import Sample, is_rendered, limited, open_dataset
+from irisjax.data.datasets import Sample, is_rendered, layout_of, limited, open_dataset
 from irisjax.errors import InputError, check_range
 from irisjax.evaluation.trials import MAX_ROUNDS
 from irisjax.eye import Eye
@@ -77,7 +77,9 @@ def open_privacy_experiment(name: str, options: BenchOptions) -> AbstractContext
     gaze_folder = None
     if options.gaze_data is not None and not is_rendered(options.gaze_data):
         gaze_folder = Path(options.gaze_data)
-        if options.preset == "paper" and options.gaze_segmenter is None:
+    if options.preset == "paper" and options.gaze_segmenter is None:
+        layout, _ = layout_of(options.gaze_data or options.data)
+        if layout == "OpenEDS2020":
             raise InputError(NEEDS_SEGMENTER)
     return open_experiment(name, options, own, people=PEOPLE, shots=SHOTS, other_inputs=[gaze_folder])
 
@@ -145,12 +147,14 @@ class GazeBench:
         if not isinstance(rehearsal, Rehearsal):
             return GazeEstimator(train_gaze(out, config))
         few = rehearsal.few_of(self._train)
+        if len(few) < len(self._train):
+            config = replace(config, limit=len(few))
         if kind == "model" or not is_paper:
             segment = partial(self._segment, few)
             segment()
             pictures = len(self._train) + len(self._scored)
             rehearsal.seconds["segmenting to train gaze"] += seconds_of(segment) * pictures / len(few)
-        return GazeEstimator(train_gaze(out, replace(config, limit=len(few)), rehearsal.trainer(out.name)))
+        return GazeEstimator(train_gaze(out, config, rehearsal.trainer(out.name)))
 
     def _segment(self, samples: Sequence[Sample]) -> None:
         list(eyes_of(samples, self._segmenter))

@@ -29,3 +29,14 @@ def iris_numbers(codes: np.ndarray, identities: Labels) -> np.ndarray:
         groups = grouping.fit_predict(1 - scores) if len(rows) > 1 else 0
         numbers[rows] = numbers.max() + 1 + groups
     return numbers
+
+
+def with_lone_pictures_joined(irises: np.ndarray, identities: np.ndarray) -> np.ndarray:
+    """Return what `iris_numbers` gave, with each picture that matches no other given its identity's commonest number.
+
+    An evaluation can use these to leave out a probe whose eye the gallery lacks, and still count the hard pictures.
+    """
+    joined = irises.copy()
+    for row in np.flatnonzero(np.bincount(irises)[irises] == 1):
+        joined[row] = np.bincount(irises[identities == identities[row]]).argmax()
+    return joined

@@ -123,7 +123,8 @@ def benchmark(
     )
     conditions.classifiers.check()
     chosen = chosen_by(split, samples, seed)
-    if not conditions.feature_matchers:  # only the classifiers learn from the other pictures
+    has_mixed_eyes = any(sample.either_eye for sample in samples)
+    if not conditions.feature_matchers and not has_mixed_eyes:  # only those need the pictures that are not scored
         samples = list(compress(samples, chosen))
         chosen = chosen[chosen]
     unlabelled = [sample for sample in compress(samples, chosen) if sample.gaze is None]

@@ -32,7 +32,7 @@ from irisjax.gaze.learnt import GazeModel
 from irisjax.models.heads import Head
 from irisjax.ops.metrics import angular_error
 from irisjax.recognition.features import FeatureMatcher
-from irisjax.recognition.irises import iris_numbers
+from irisjax.recognition.irises import iris_numbers, with_lone_pictures_joined
 from irisjax.recognition.matchers import IrisCode, Matcher, Place
 from irisjax.runs.work import Step
 from irisjax.segmentation.crops import iris_crop
@@ -164,28 +164,31 @@ class Judge:
 
     @cached_property
     def _gallery(self) -> Codes:
-        """The untouched pictures' codes, and an iris code, which tells a person's two eyes apart."""
-        matchers = [IrisCode(), *(matcher for matcher in self._conditions.matchers if matcher.name != IrisCode.name)]
-
         def read(places: list[int]) -> Codes:
-            return read_originals(matchers, self._eyes(places))
+            return read_originals(self._conditions.matchers, self._eyes(places))
 
         name = f"{self._pictures.name}/gallery"
         return join_codes(in_batches(self._store, "enrolling", name, self._key, range(len(self._samples)), read))
 
     @cached_property
-    def _irises(self) -> np.ndarray | None:
+    def _irises(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each scored picture, the iris that a gallery must hold to probe it, and the iris to learn it as."""
+        pictures = self._pictures
         if not any(sample.either_eye for sample in self._samples):
-            return None
-        return iris_numbers(self._gallery[IrisCode.name], [sample.identity for sample in self._samples])
+            return pictures.classes[self._numbers], pictures.classes[self._numbers]
+        identities = pictures.classes[pictures.is_open]
+        irises = iris_numbers(pictures.codes([IrisCode()], "iris codes")[IrisCode.name], identities)
+        scored = np.isin(np.flatnonzero(pictures.is_open), self._numbers)
+        return with_lone_pictures_joined(irises, identities)[scored], irises[scored]
 
     def _attacks(self, treatment: Treatment, key: Any, row: int) -> list[dict[str, object]]:
         readings = self._readings(treatment, key, row)
-        pictures = [Provenance(sample.identity, sample.person, place) for place, sample in enumerate(self._samples)]
+        probed_as, learnt_as = self._irises
+        pictures = list(map(Provenance, probed_as.tolist(), self._people, range(len(self._samples))))
         donors = self._donors if treatment.has_donor else None
         del readings["example"]
         attack_with = partial(
-            evaluate, pictures=pictures, originals=self._gallery, treated=readings, donors=donors, irises=self._irises
+            evaluate, pictures=pictures, originals=self._gallery, treated=readings, donors=donors, irises=learnt_as
         )
 
         def attack(matcher: Matcher) -> list[dict[str, object]]:

@@ -145,15 +145,15 @@ class SegmentedSet:
         """Return the eyes of some samples that show an open eye."""
         return [original.eye for original in self.originals(numbers)]
 
-    def codes(self, matchers: Sequence[Matcher]) -> Codes:
-        """Return the matchers' codes of the open eyes."""
+    def codes(self, matchers: Sequence[Matcher], name: str = "codes") -> Codes:
+        """Return the matchers' codes of the open eyes. They replace any others that are stored under this name."""
         key = [self.key, [(matcher.name, matcher.version) for matcher in matchers]]
 
         def read(numbers: list[int]) -> Codes:
             return read_originals(matchers, self.eyes(numbers))
 
         numbers = np.flatnonzero(self.is_open)
-        return join_codes(in_batches(self.store, "reading codes", f"{self.name}/codes", key, numbers, read))
+        return join_codes(in_batches(self.store, "reading codes", f"{self.name}/{name}", key, numbers, read))
 
     def train_classifier(self, name: str, key: Any, recipe: HeadRecipe, features: np.ndarray) -> Trained[Head]:
         """Train one of the papers' classifiers. A held-out picture without an open eye counts as an error.

@@ -136,6 +136,16 @@ def test_an_attacker_never_learns_a_users_two_eyes_as_one_iris(tmp_path):
     assert lessons and all(lessons) and original.worst.eer == 0
 
 
+def test_a_probe_is_left_out_if_only_the_other_eye_is_enrolled_but_not_for_being_hard(tmp_path):
+    samples = irisjax.open_dataset(write_users_with_two_eyes(tmp_path, users=2, pictures=5))
+    samples = [replace(sample, split="train" if number % 5 > 2 else "test") for number, sample in enumerate(samples)]
+    (original,) = irisjax.benchmark([], samples, matchers=["iriscode"], split="test")  # left, right and left
+    assert (original.worst.probes, original.worst.rank1, original.worst.eer) == (4, 1, 0)
+    samples[1] = replace(samples[1], read=lambda: (person(9).image, None))
+    (original,) = irisjax.benchmark([], samples, matchers=["iriscode"], split="test")
+    assert original.worst.probes == 5
+
+
 def test_gaze_errors_are_against_the_labels(segmenter):
     samples = irisjax.open_dataset("rendered:headset", people=2, shots=2)
     model = irisjax.GazeEstimator("headset-model")
