@@ -30,6 +30,7 @@ FIRST_PERSON = 3_000_000  # nothing was trained or tuned on these people
 SHOTS = 5
 LOOP_FRAMES = 500  # a video runs through this many frames, forwards and backwards
 MEMORY_SAMPLE_SECONDS = 0.2
+SHARE = "anonymize {} -o shared"
 
 
 class Case(NamedTuple):
@@ -45,8 +46,9 @@ CASES = [
     Case("segment {} -o out", ["1 picture", "100 pictures", "100 of mixed sizes", "1000 pictures"]),
     Case("anonymize {} -o out", ["1 picture", "100 pictures", "1000 small frames", "10000 small frames"]),
     Case("anonymize {} -o out", ["1000 large frames", "recording"]),
-    Case("anonymize {} -o out --scope iris", ["100 pictures"]),
-    Case("audit {} shared -o out", ["30 pictures", "300 pictures", "recording"], prepare="anonymize {} -o shared"),
+    Case("verify shared", ["100 pictures", "1000 small frames", "10000 small frames", "recording"], SHARE),
+    Case("export shared -o out", ["1000 small frames", "10000 small frames"], SHARE),
+    Case("audit {} shared -o out", ["30 pictures", "300 pictures", "recording"], SHARE),
     Case("gaze {} -o out/gaze.csv", ["1000 small frames", "10000 small frames"]),
     Case("gaze {} -o out/gaze.csv --model headset-model", ["100 pictures"]),
     Case("obfuscate {} -o out --method blur", ["1 picture", "100 pictures"]),
@@ -123,10 +125,7 @@ def _call(python: Path, line: str, path: Path | None, folder: Path) -> tuple[flo
         with suppress(psutil.TimeoutExpired):
             process.returncode = process.wait(MEMORY_SAMPLE_SECONDS)
     seconds = time.perf_counter() - start
-    # 0.2.0's audit fails its own anonymiser's video, with status 1.
-    return (
-        (seconds, peak) if process.returncode == 0 or (line.startswith("audit") and process.returncode == 1) else None
-    )
+    return (seconds, peak) if process.returncode == 0 else None
 
 
 def _measure(python: Path, case: Case, path: Path | None, folder: Path, first: bool) -> dict[str, Any]:
