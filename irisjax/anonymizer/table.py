@@ -111,7 +111,7 @@ def is_black(row: Row) -> bool:
     """Return whether the eye's window is left black, since any eye in it would be made up."""
     if row.stage.scope == "eye":
         return row.tracing is None
-    return row.gaze.yaw is None and row.gaze.openness is None
+    return row.gaze.status != "open" and row.gaze.openness is None
 
 
 def even_windows(shape: tuple[int, ...], count: int, stacked: bool) -> list[tuple[int, int, int, int]]:

@@ -43,11 +43,21 @@ class EyeFit(NamedTuple):
     rest_pupil: float  # the median radius, in millimetres
     limbus: float  # its radius in millimetres, which is one number for the whole sitting
     rest_opening: float  # the area between the lids at the resting gaze, in pixels
-    opening_slope: np.ndarray  # [2], how the logarithm of that area changes with the gaze's x and y
+    opening_slope: np.ndarray  # [5], how the logarithm of that area changes with each of `_gaze_terms`
 
     def from_rest(self, gaze: np.ndarray) -> np.ndarray:
         """Turn `[..., 3]` directions so that the resting gaze points at the camera."""
         return eye_model.levelled(gaze, self.rest_gaze)
+
+    def usual_opening(self, from_rest: np.ndarray) -> np.ndarray:
+        """Return the area `[N]` that the lids usually leave open at `[N, 3]` directions from rest."""
+        return self.rest_opening * np.exp(_gaze_terms(from_rest) @ self.opening_slope)
+
+
+def _gaze_terms(from_rest: np.ndarray) -> np.ndarray:
+    """Return `[N, 5]` terms of first and second order. They are of like size for a gaze of 20 degrees."""
+    x, y, _ = from_rest.T
+    return np.column_stack([x, y, 3 * x * x, 3 * x * y, 3 * y * y])
 
 
 def _least_squares(errors: Callable[[np.ndarray], np.ndarray], start: np.ndarray) -> np.ndarray:
@@ -123,7 +133,7 @@ def _fit_eyeball(pupils: Sighting, weights: np.ndarray, distance: float, lids: n
 
 
 def _fit_opening(openings: np.ndarray, gaze: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return the opening's area at rest and its slope, given `[N]` areas and the gaze's x and y from rest, `[N, 2]`."""
+    """Return the opening's area at rest and its slope, given `[N]` areas and the `[N, 5]` terms of the gaze."""
     logarithms = np.log(np.maximum(openings, 1))
     median = np.median(logarithms)
 
@@ -131,7 +141,7 @@ def _fit_opening(openings: np.ndarray, gaze: np.ndarray) -> tuple[float, np.ndar
         expected = median + OPENING_SPREAD * values[0] + OPENING_SLOPE_SPREAD * gaze @ values[1:]
         return np.concatenate([_robust((logarithms - expected) / OPENING_SPREAD), values[1:]])
 
-    values = _least_squares(errors, np.zeros(3))
+    values = _least_squares(errors, np.zeros(1 + gaze.shape[1]))
     return float(np.exp(median + OPENING_SPREAD * values[0])), OPENING_SLOPE_SPREAD * values[1:]
 
 
@@ -180,8 +190,8 @@ def fit_eye(
 
     gaze = eye_model.gaze_direction(centre, pupils.ray)
     rest_gaze = unit(np.median(gaze, 0))
-    from_rest = eye_model.levelled(gaze, rest_gaze)[:, :2]
-    rest_opening, opening_slope = _fit_opening(np.array(openings), from_rest)
+    from_rest = eye_model.levelled(gaze, rest_gaze)
+    rest_opening, opening_slope = _fit_opening(np.array(openings), _gaze_terms(from_rest))
     return EyeFit(
         lens=lens,
         centre=centre,

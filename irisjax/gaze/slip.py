@@ -25,7 +25,6 @@ ROUNDS = 3  # of aligning all thumbnails and taking their median
 MOST_STEPS = 8
 SMALLEST_STEP = 0.01  # pixels
 GREATEST_DRAG = 0.4
-SKIN_PLAY = 0.25  # millimetres by which living skin moves on the head, beyond what the gaze explains
 EASING = 0.1  # millimetres times seconds: a slip of 1 mm is followed in a tenth of a second, and 0.1 mm in a second
 
 
@@ -146,9 +145,3 @@ def eased(slip: np.ndarray, measured: np.ndarray, seconds: float) -> np.ndarray:
     """Return the slip some `seconds` later. A small change is mostly error, so it is followed slowly."""
     change = measured - slip
     return measured - change / (1 + seconds * length(change) / EASING)
-
-
-def credible(slip: np.ndarray) -> np.ndarray:
-    """Return nearly all of a large slip `[..., 2]`, and next to none of one that the skin could make by itself."""
-    weight = length(slip)[..., None] ** 4
-    return slip * weight / (weight + SKIN_PLAY**4)

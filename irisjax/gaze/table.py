@@ -35,7 +35,7 @@ MOVEMENTS = {
     "slip_x": MILLIMETRES,
     "slip_y": MILLIMETRES,
     "pupil_size": Number(0.1, 10, 4),
-    "openness": Number(0, 2, 3),
+    "openness": Number(0, 2, 2),
 }
 DIRECTION_COLUMNS = ("eye", "status", "confidence", "blink", "x", "y", "z", "yaw", "pitch")
 GAZE_COLUMNS = (*DIRECTION_COLUMNS, "slip_x", "slip_y", "pupil_size", "openness")

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from irisjax.gaze import eye_model
 from irisjax.gaze.eye_fit import EyeFit, fit_eye, focal_length_and_distance
 from irisjax.gaze.eye_model import length, middle_of
 from irisjax.gaze.observed import ObservedEye, SegmentedFrame
-from irisjax.gaze.slip import Skin, Thumbnail, credible, eased
+from irisjax.gaze.slip import Skin, Thumbnail, eased
 from irisjax.gaze.table import DOUBTFUL, GOOD, LOST, Gaze, rounded_gaze
 from irisjax.parallel.cores import chunks
 
 __all__ = ["EyeTracker", "Movement", "SegmentedFrame", "TrackedEye", "TrackedFrame"]
+
+Size = TypeVar("Size", float, np.ndarray)
 
 SURVEY_FRAMES = 128  # the model is fitted to at least this many frames, if there are, and to under twice as many
 FIRST_FRAMES = 256  # without a survey, the results wait for this many frames
@@ -30,9 +32,13 @@ FASTEST_DILATION = 2.0  # of the logarithm of a living pupil's size, in a second
 SHUT_OPENNESS = 0.35  # an eye that shows more is not shut, though its pupil may be turned out of view
 RESTING_OPENNESS = 0.8  # narrower lids may hide the pupil, and they pull on the skin
 
+# Smaller changes are mostly errors of measuring, which follow from anatomy and would identify the person.
+OPENNESS_ERROR = 0.06
+SLIP_ERROR = 0.25  # millimetres; living skin moves so far on the head, beyond what the gaze explains
+
 SKIN_DEPTH = 5.0  # millimetres by which the skin about an eye lies behind its iris
 SWAY_SECONDS = 0.5
-GREATEST_SWAY = 0.8  # millimetres; a camera is not fixed to a head that mostly moves by more within that time
+GREATEST_SWAY = 1.2  # millimetres; a camera is not fixed to a head that mostly moves by more within that time
 FREE_HEAD = "the head moves against the camera, so gaze cannot be measured: that needs a camera fixed to the head"
 
 
@@ -125,6 +131,15 @@ def _untracked(eye: ObservedEye) -> TrackedEye:
     return TrackedEye(eye.origin, eye.status, openness=0.0 if eye.status == "closed" else None)
 
 
+def _credible_share(size: Size, error: float) -> Size:
+    """Return nearly 1 for a change that is twice as large as its usual error, and nearly 0 for one half as large."""
+    return size**4 / (size**4 + error**4)
+
+
+def _credible_slip(slips: np.ndarray) -> np.ndarray:
+    return slips * _credible_share(length(slips), SLIP_ERROR)[:, None]
+
+
 def _sways(slips: np.ndarray, times: Sequence[float | None]) -> bool:
     """Return whether `[N, 2]` slips at these times change as only those of a free head do."""
     if len(slips) < SETTLING_FRAMES:
@@ -153,7 +168,7 @@ def _fit_model(view: View, samples: Sequence[_Sample], focal_length: float | Non
         pupils = np.array([outlines[row].pupil.centre for row in thumbnails])
         skin = skins[window] = Skin(list(thumbnails.values()), pupils, focal_length / (distance + SKIN_DEPTH))
         sways |= _sways(skin.sampled_slips, [samples[row].seconds for row in thumbnails])
-        for row, slip in zip(thumbnails, credible(skin.sampled_slips), strict=True):
+        for row, slip in zip(thumbnails, _credible_slip(skin.sampled_slips), strict=True):
             outlines[row] = outlines[row].shifted(*(-slip * focal_length / distance))
     return _Model(fit_eye(outlines, [sample.eye.opening for sample in samples], (x, y), focal_length), skins, sways)
 
@@ -178,16 +193,20 @@ class _Follower:
             if eye.outline is None:
                 tracked.append(self._without_movement(eye))
             elif self._model.sways:
-                tracked.append(TrackedEye(eye.origin, "open", openness=eye.opening / self._usual_opening))
+                tracked.append(TrackedEye(eye.origin, "open", openness=self._openness(eye)))
             else:
                 tracked.append(self._judged(eye, seconds, *next(measured)))
         return tracked
+
+    def _openness(self, eye: ObservedEye) -> float:
+        change = eye.opening / self._usual_opening - 1
+        return 1 + change * _credible_share(change, OPENNESS_ERROR)
 
     def _without_movement(self, eye: ObservedEye) -> TrackedEye:
         """A pupil that goes while the lids are wide has turned away, and what shows of the eye is then no openness."""
         if eye.status not in ("open", "closed", "unmeasured"):
             return _untracked(eye)
-        openness = eye.opening / self._usual_opening
+        openness = self._openness(eye)
         if eye.status == "closed" and openness <= SHUT_OPENNESS:
             self._is_blinking = True
             return _untracked(eye)
@@ -212,7 +231,7 @@ class _Follower:
             self._trusted = (movement.pupil_size, seconds)
         self._usual_opening = usual_opening
         self._is_blinking = None
-        return TrackedEye(eye.origin, "open", confidence, movement, eye.opening / usual_opening)
+        return TrackedEye(eye.origin, "open", confidence, movement, self._openness(eye))
 
     def _slip_in(self, sample: _Sample) -> np.ndarray:
         small, seconds = sample.eye.skin, sample.seconds
@@ -233,7 +252,7 @@ class _Follower:
         fit = self._model.fit
         pupils = eye_model.sight(fit.lens, np.array([sample.outline.pupil for sample in samples], float))
         limbi = eye_model.sight(fit.lens, np.array([sample.outline.limbus for sample in samples], float))
-        slip = credible(np.array([self._slip_in(sample) for sample in samples]))
+        slip = _credible_slip(np.array([self._slip_in(sample) for sample in samples]))
         centre = fit.centre + np.insert(slip, 2, 0, axis=1)
         direction = eye_model.gaze_direction(centre, pupils.ray)
         from_rest = fit.from_rest(direction)
@@ -245,7 +264,7 @@ class _Follower:
         expected = eye_model.pupil_elongation(centre, pupils.ray) + fit.ovalness
         roundness = np.exp(-np.minimum(length(expected), length(pupils.elongation)))
         shape_misfit = roundness * length(pupils.elongation - expected)  # as a share of the longer axis
-        usual_opening = fit.rest_opening * np.exp(from_rest[:, :2] @ fit.opening_slope)
+        usual_opening = fit.usual_opening(from_rest)
         return zip(movements, shape_misfit.tolist(), usual_opening.tolist(), strict=True)
 
 

@@ -83,7 +83,7 @@ def test_the_lids_move_smoothly_through_a_half_blink():
     results = drawn(exact_eyes(RESTING + [Pose(openness=step) for step in steps]))[len(RESTING) :]
     assert {result.rows[0].gaze.status for result in results} == {"open"}
     gaps = np.array([result.rows[0].figure.lid_opening for result in results])
-    np.testing.assert_allclose(gaps / gaps[0], [result.rows[0].gaze.openness for result in results], atol=0.04)
+    np.testing.assert_allclose(gaps / gaps[0], [result.rows[0].gaze.openness for result in results], atol=0.05)
     changes = [np.abs(result.image.astype(int) - results[0].image).mean() for result in results]
     assert np.diff(changes).min() > 0 and np.diff(changes).max() < changes[-1] / 2
     assert len({np.count_nonzero(result.image < DARK) for result in results}) == 1  # the pupil stays clear
@@ -101,9 +101,9 @@ def test_a_pupil_that_is_doubtful_or_unmeasured_is_never_crisp():
     assert [results[number].image.min() > DARK for number in (0, 2, 3, 4)] == [True, False, True, True]
 
 
-def test_live_use_is_black_until_it_knows_the_rest():
+def test_live_use_shows_a_blurred_resting_eye_until_it_knows_the_rest():
     results = drawn(exact_eyes([Pose(15, -10)] * (SETTLING_FRAMES + 1) + [Pose(5, -10)]), live=True)
-    assert [result.image.any() for result in results] == [False] * SETTLING_FRAMES + [True, True]
+    assert [result.image.min() > DARK for result in results] == [True] * SETTLING_FRAMES + [False, False]
     assert dark_centres(results[-2:])[:, 0] == pytest.approx([95.5, 82.5], abs=2)
 
 

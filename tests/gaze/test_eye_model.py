@@ -16,6 +16,7 @@ from irisjax.gaze import eye_model
 from irisjax.gaze.eye_fit import fit_eye
 from irisjax.gaze.lone import lone_gaze
 from irisjax.gaze.tracking import SETTLING_FRAMES, EyeTracker, SegmentedFrame
+from irisjax.synth.anatomy import anatomy_of
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, recording, render
 from tests.conftest import save, save_video, table
@@ -157,6 +158,13 @@ def test_a_blink_makes_no_false_saccade_or_change_of_pupil_size(segmenter, quart
     for movement in (eye.movement for eye in found if eye.confidence == 1):
         assert np.hypot(movement.yaw - before.yaw, movement.pitch - before.pitch) < 1.5
         assert movement.pupil_size == pytest.approx(before.pupil_size, abs=0.08)
+
+
+@pytest.mark.parametrize("person", range(4))
+def test_the_shape_of_the_lids_does_not_show_in_the_openness(person):
+    tracker = EyeTracker()
+    frames = tracker.track(records(exact_eyes(looking_round(40), anatomy=anatomy_of(person))))
+    assert {frame.gazes[0].openness for frame in frames} == {1}
 
 
 def test_a_pupil_that_jumps_in_size_is_doubted_or_dropped():
