@@ -74,7 +74,7 @@ def draw_figures(experiment: Experiment, findings: Findings) -> None:
     maps = {f"{kind}, original's mask": shares for kind, shares in findings.sweep.items()}
     maps |= {f"{kind}, segmented anew": shares for kind, shares in findings.sweep_own_eye.items()}
     axes = Axis("beta, as published", findings.betas), Axis("evaluations of the loss", findings.steps)
-    heat_maps(experiment.out / "figure7", experiment.title("Figure 7: accuracy (share)"), maps, *axes)
+    heat_maps(experiment.out / "figure7", experiment.title("Figure 7: share named rightly"), maps, *axes)
 
     each_picture = {when: report.each_picture for when, report in findings.reports.items()}
     overlaps = {}

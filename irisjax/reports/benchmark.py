@@ -85,7 +85,7 @@ def _columns(gaze_models: Sequence[str] = ()) -> dict[str, Column]:
     for label in CLASSES:
         columns[f"IoU {label}"] = Column(Heading("IoU", label), partial(_iou, label))
     for model in (*GAZE_HEADINGS, *gaze_models):
-        heading = Heading("Gaze (°)", GAZE_HEADINGS.get(model, model))
+        heading = Heading("Gaze (deg)", GAZE_HEADINGS.get(model, model))
         columns[f"gaze {model}"] = Column(heading, partial(_gaze_error, model))
     return columns | {
         "eye found": Column(Heading("Eye", "found"), lambda report: report.utility.eye_found),

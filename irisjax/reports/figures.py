@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from irisjax.data.files import atomic_write
 
 Curves = Mapping[str, Sequence[Any]]  # each line's x and y, by its name
 DOTS_PER_INCH = 110
+PRINTED_DOTS_PER_INCH = 300  # of the pictures in a PDF
 TITLE_INCHES = 0.4
 PICTURE_INCHES = 2.4
 MOST_MARKED_POINTS = 30  # a longer line has no dots
@@ -54,7 +55,8 @@ def save_figure(sheet: Figure, path: Path) -> None:
     """Write a figure, with no date or other trace of this machine."""
     for target in [path] if path.suffix else [path.with_suffix(suffix) for suffix in NO_METADATA]:
         with matplotlib.rc_context(SETTINGS), atomic_write(target) as draft:
-            sheet.savefig(draft, dpi=DOTS_PER_INCH, metadata=NO_METADATA.get(target.suffix))
+            dots = PRINTED_DOTS_PER_INCH if target.suffix == ".pdf" else DOTS_PER_INCH
+            sheet.savefig(draft, dpi=dots, metadata=NO_METADATA.get(target.suffix))
 
 
 @contextmanager
@@ -145,6 +147,7 @@ def histograms(path: Path, title: str, panels: Mapping[str, Mapping[str, np.ndar
             for name, values in known.items():
                 ax.hist(values, bins, alpha=0.55, label=name)
             ax.set(xlabel=quantity, ylabel="pictures")
+            ax.yaxis.set_major_locator(MaxNLocator(integer=True))
             ax.legend(fontsize=8)
 
 

@@ -151,8 +151,8 @@ class Judge:
             row = read_treated(self._conditions.matchers, eyes, found) | measure_costs(eyes, found, masks)._asdict()
             row["gaze_errors"] = self._gaze_errors(found, places)
             row["seconds"] = np.full(len(places), seconds / len(places))
-            shown = iris_crop(at_original_place(eyes[0], images[0]), EXAMPLE_SIDE, mask=eyes[0].iris)
-            row["example"] = shown[None][: int(places[0] == 0)]  # of the first batch alone
+            shown = found[0] if found[0].status == "open" else at_original_place(eyes[0], images[0])
+            row["example"] = iris_crop(shown, EXAMPLE_SIDE)[None][: int(places[0] == 0)]  # of the first batch alone
             rows.append(row)
         return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
