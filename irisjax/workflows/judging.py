@@ -159,7 +159,7 @@ class Judge:
     def _readings(self, treatment: Treatment, key: Any, row: int) -> Arrays:
         name = f"{self._pictures.name}/treated"
         read = partial(self._read_batch, treatment)
-        batches = in_batches(self._store, ", ".join(treatment.names), name, key, range(len(self._samples)), read)
+        batches = in_batches(self._store, treatment.names[-1], name, key, range(len(self._samples)), read)
         return join_codes({name: arrays[name][row].copy() for name in arrays} for arrays in batches)
 
     @cached_property
