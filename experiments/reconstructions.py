@@ -1,6 +1,6 @@
 """Whole-image transfers (Figure 1) and single-layer style reconstructions (Figure 3) of the style paper.
 
-python -m experiments.reconstructions     deeper layers give coarser texture
+python -m experiments.reconstructions     deeper layers hold larger shapes: specks, strokes, edges, arcs and discs
 """
 
 from functools import partial
@@ -36,25 +36,25 @@ def wavy_stripes() -> np.ndarray:
 
 
 def transfer_step(name: str, experiment: Experiment, content: np.ndarray, style: np.ndarray, **options: Any) -> Step:
-    """Return one call of `style_transfer` as a piece of work."""
+    """Return one call of `style_transfer`, with the paper's own optimisation, as a piece of work."""
 
     def compute() -> Arrays:
-        result = style_transfer(experiment.vgg, content, style, **options)
+        result = style_transfer(experiment.vgg, content, style, paper=True, **options)
         return {
             "image": np.asarray(result.image),
             "start": np.asarray(result.losses[..., 0]),
             "end": np.asarray(result.loss),
         }
 
-    return Step(name, [__version__, content, style], compute)
+    return Step(name, [__version__, "paper", content, style], compute)
 
 
 def write_results(experiment: Experiment, pictures: Arrays, whole: Arrays, by_layer: dict[str, Arrays]) -> None:
     """Draw both figures, and print the losses."""
     rows = [[pictures["content"], *pair] for pair in zip(pictures["styles"], whole["image"], strict=True)]
-    picture_grid(experiment.out / "figure1.png", experiment.title("Figure 1"), rows, ("content", "style", "result"))
+    picture_grid(experiment.out / "figure1", experiment.title("Figure 1"), rows, ("content", "style", "result"))
     row = [pictures["iris"], *(result["image"] for result in by_layer.values())]
-    picture_grid(experiment.out / "figure3.png", experiment.title("Figure 3"), [row], ("raw", *by_layer))
+    picture_grid(experiment.out / "figure3", experiment.title("Figure 3"), [row], ("raw", *by_layer))
     losses = {
         layer: {"start": float(result["start"]), "end": float(result["end"])} for layer, result in by_layer.items()
     }
@@ -74,9 +74,9 @@ def main(
         steps: How often the loss is evaluated: 50 times, or 200 with the paper's preset.
         layers: VGG's layers whose style Figure 3 shows.
     """
-    check_range("--steps", steps, at_least=1, at_most=MOST_STEPS)
+    check_range("steps", steps, at_least=1, at_most=MOST_STEPS)
     if not layers or len(set(layers)) < len(layers):
-        raise InputError("--layers must name one or more layers, each once")
+        raise InputError("`layers` must name one or more layers, each once")
     second_style = wavy_stripes() if style is None else samples_of([style])[0].read()[0]
     own = {"style": style, "steps": steps}
     with open_experiment("reconstructions", options, own, other_inputs=[style]) as experiment:

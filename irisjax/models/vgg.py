@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 from irisjax.errors import InputError
 from irisjax.models.layers import Model, conv, imagenet_input, max_pool
 from irisjax.ops.inputs import grey_images
+from irisjax.ops.sharding import over_items
 
 DEPTHS = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}  # convolutions in each block
 WIDTHS = (64, 128, 256, 512, 512)  # channels in each block
@@ -106,16 +107,21 @@ class VGG(Model):
         images = grey_images("images", images)
         path = self.path_to(layers)
         check_size(images, path)
-        x = imagenet_input(images)
-        maps = {}
-        for layer in path:
-            if layer.key is None:
-                x = max_pool(x)
-            else:
-                kernel, bias = self.weights_of(layer.key)
-                x = nnx.relu(plain_convolution(x, kernel, precision) + bias)
-            maps[layer.name] = x
-        return {name: maps[name] for name in layers}
+
+        def maps_of(vgg: VGG, rows: Array) -> dict[str, Array]:
+            x = imagenet_input(rows)
+            maps = {}
+            for layer in path:
+                if layer.key is None:
+                    x = max_pool(x)
+                else:
+                    kernel, bias = vgg.weights_of(layer.key)
+                    x = nnx.relu(plain_convolution(x, kernel, precision) + bias)
+                maps[layer.name] = x
+            return {name: maps[name] for name in layers}
+
+        maps = over_items(maps_of, self, images=(images, 2))
+        return {name: maps[name] for name in layers}  # in the caller's order, which a pytree does not keep
 
 
 def check_vgg(vgg: Any) -> None:

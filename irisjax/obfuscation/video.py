@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.eye import GLINT_LEVEL, IRIS, Eye, Outline, ellipse_through
+from irisjax.eye import IRIS, Eye, Outline, ellipse_through
 from irisjax.obfuscation.windows import Box, Method, check_arguments, iris_box, wrapped
 from irisjax.ops.ellipse import Ellipse, sheet_to_image, strip_grid
 from irisjax.parallel.cores import weighed_chunks
@@ -19,6 +19,8 @@ SLACK = 0.012  # of the iris's radius: how far a change may trail the outline, w
 LIGHT_RATIO = 1.25  # an iris this much brighter or darker than in the first key frame is under other light
 LIGHT_FRAMES = 15  # after this many such frames in a row, the key frames are made anew
 GLINT_HALO = np.ones((7, 7), np.uint8)
+EDGE_SHARE = 0.06  # of the iris's radius: this near a lid, a change fades, so a later key frame may replace it
+EXPOSURE_RATIO = 1.1  # a donor is asked for anew once the iris is this much brighter or darker
 INPAINT_PIXELS = 3
 BATCH_FRAMES = 16
 BATCH_PIXELS = 2**23
@@ -57,7 +59,7 @@ def _without_glints(eye: Eye) -> Eye:
     """Paint over the glints. They do not move with the iris, so a change made round them would be left behind."""
     is_iris = eye.labels == IRIS
     glints = cv2.dilate((is_iris & ~eye.iris).view(np.uint8), GLINT_HALO)
-    painted = np.minimum(cv2.inpaint(eye.image, glints, INPAINT_PIXELS, cv2.INPAINT_TELEA), GLINT_LEVEL)
+    painted = np.minimum(cv2.inpaint(eye.image, glints, INPAINT_PIXELS, cv2.INPAINT_TELEA), eye.glint_level)
     return eye.with_image(np.where(is_iris, painted, eye.image))
 
 
@@ -111,7 +113,8 @@ class _IrisChange:
             self._change[:] = change[iris].mean()
         visible = _on_sheet(iris.view(np.uint8), eye.open_outline, SHEET).view(bool)
         np.copyto(self._change, _on_sheet(change, eye.open_outline, SHEET), where=visible & ~self._known)
-        self._known |= visible
+        from_edge = cv2.distanceTransform(iris.view(np.uint8), cv2.DIST_L2, 3)
+        self._known |= _on_sheet(from_edge, eye.open_outline, SHEET) > EDGE_SHARE * eye.open_outline.limbus.major
         self._surveyed |= self._survey(eye)
         self._placement = None
 
@@ -135,7 +138,7 @@ class _IrisChange:
         image = eye.image.copy()
         box = iris_box(eye, margin=1)
         treated = cv2.addWeighted(image[box], self._gain, self._placed(eye, box), 1, 0, dtype=cv2.CV_8U)
-        np.copyto(image[box], treated, where=eye.iris[box])
+        np.copyto(image[box], np.minimum(treated, eye.glint_level), where=eye.iris[box])
         return image
 
 
@@ -172,15 +175,8 @@ class TreatedFrame(NamedTuple):
     treated: Sequence[bool]  # for each eye
 
 
-def window_of(image: np.ndarray, eye: Eye) -> np.ndarray:
-    """Return the part of a picture that an eye's record holds, as a view."""
-    x, y = eye.origin
-    height, width = eye.image.shape
-    return image[y : y + height, x : x + width]
-
-
 def treat_video(
-    method: Method, frames: Iterable[tuple[np.ndarray, Sequence[Eye]]], donor: Eye | None, seed: int
+    method: Method, frames: Iterable[tuple[np.ndarray, Sequence[Eye]]], donor_for: Callable[[Eye], Eye], seed: int
 ) -> Iterator[TreatedFrame]:
     """Apply a method to every iris of one video, with one donor.
 
@@ -189,11 +185,19 @@ def treat_video(
     Args:
         method: The method. Wrap a slow or unsteady one with `carried`.
         frames: Each 8-bit frame with its eyes, as a segmenter's `each_eye` finds them.
-        donor: The donor. Without one, each eye is its own.
+        donor_for: Gives the donor for an eye. It is asked again for a window when the light there has changed.
         seed: Decides the seed that the method gets for each eye of each frame.
     """
     rng = np.random.default_rng(seed)
     last_outlines: dict[tuple, Outline] = {}
+    last_donors: dict[tuple, tuple[float, Eye]] = {}  # with the brightness of the iris that each was asked for
+
+    def donor_of(eye: Eye) -> Eye:
+        place = eye.origin, eye.image.shape
+        brightness = _brightness(eye)
+        if place not in last_donors or not 1 / EXPOSURE_RATIO < brightness / last_donors[place][0] < EXPOSURE_RATIO:
+            last_donors[place] = brightness, donor_for(eye)
+        return last_donors[place][1]
 
     def with_outline(eye: Eye) -> Eye | None:
         place = eye.origin, eye.image.shape
@@ -213,9 +217,9 @@ def treat_video(
             results.append(TreatedFrame(image, eyes, [eye is not None for eye in usable]))
             for eye in filter(None, usable):
                 subjects.append(eye)
-                windows.append(window_of(image, eye))
+                windows.append(image[eye.box])
         if subjects:
-            donors = [donor or eye for eye in subjects]
+            donors = list(map(donor_of, subjects))
             seeds = rng.integers(2**32, size=len(subjects)).tolist()
             for window, eye, treated in zip(windows, subjects, method(subjects, donors, seeds), strict=True):
                 np.copyto(window, treated, where=treated != eye.image)  # windows may overlap

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from irisjax.errors import InputError
-from irisjax.eye import GLINT_LEVEL, IRIS, Eye, Outline, pixel_grid
+from irisjax.eye import IRIS, Eye, Outline, pixel_grid
 from irisjax.ops.ellipse import image_to_sheet
 from irisjax.ops.polar import PRESETS
 from irisjax.parallel.devices import DeviceMap
@@ -50,7 +50,7 @@ def donor_strip(donor: Eye) -> np.ndarray:
     """Return an open eye's iris as a `[64, 512]` strip. What lids or glints hide is filled from across the ring."""
     rows, columns = PRESETS["high_res"]
     strip, valid = donor.strip(rows, columns)
-    valid &= strip <= GLINT_LEVEL / 255
+    valid &= strip <= donor.glint_level / 255
     valid = cv2.erode(valid.view(np.uint8), DONOR_EDGE).view(bool)
     for turn in DONOR_TURNS:
         shift = round(turn * columns)
@@ -82,7 +82,7 @@ def replace_iris(eye: Eye, margin: int, make: Callable[[Box], np.ndarray]) -> np
     box = iris_box(eye, margin)
     image = eye.image.copy()
     window = image[box]
-    mask = (eye.labels[box] == IRIS) & (window <= GLINT_LEVEL)
+    mask = (eye.labels[box] == IRIS) & (window <= eye.glint_level)
     cv2.copyTo(make(box), mask.view(np.uint8), window)
     return image
 
@@ -114,7 +114,7 @@ def _square_window(eye: Eye, donor: np.ndarray | None) -> tuple[Box, Iris]:
         return cv2.copyMakeBorder(plane[box], 0, side - rows, 0, side - columns, cv2.BORDER_REFLECT_101)
 
     pixels: Any = squared(eye.image)
-    mask: Any = (squared(eye.labels) == IRIS) & (pixels <= GLINT_LEVEL)
+    mask: Any = (squared(eye.labels) == IRIS) & (pixels <= eye.glint_level)
     pupil: Any = np.array(eye.open_outline.pupil.shifted(-left, -top), np.float32)
     limbus: Any = np.array(eye.open_outline.limbus.shifted(-left, -top), np.float32)
     return box, Iris(image=pixels, mask=mask, pupil=pupil, limbus=limbus, donor=donor)

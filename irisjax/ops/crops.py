@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from irisjax.ops.checks import CROP_SIDE, check_side
-from irisjax.ops.inputs import batch_shape, bool_array, check_alike, grey_images
+from irisjax.ops.inputs import bool_array, check_alike, grey_images
+from irisjax.ops.sharding import for_each_item
 
 RIM_POWER = 4  # the higher, the less say a crop's pixel has that is partly surround
 LEAST_WEIGHT = 1e-6  # a speck of iris too small to show in the crop is left as it is
@@ -79,7 +80,7 @@ def masked_crop(
     def crop_one(image: Array, mask: Array) -> Array:
         return _resize(jnp.where(mask, image, 0), source=_box(mask), target=(_whole(side), _whole(side)))
 
-    return jnp.vectorize(crop_one, signature="(h,w),(h,w)->(s,t)")(images, masks)
+    return for_each_item(crop_one, images=(images, 2), masks=(masks, 2))
 
 
 def masked_paste(
@@ -100,7 +101,6 @@ def masked_paste(
     """
     images, masks = _checked(images, masks)
     crops = grey_images("crops", crops)
-    batch_shape(images=(images, 2), masks=(masks, 2), crops=(crops, 2))
     whole_crop = _whole(crops.shape[-2]), _whole(crops.shape[-1])
 
     def paste_one(image: Array, mask: Array, crop: Array) -> Array:
@@ -111,7 +111,7 @@ def masked_paste(
         change = uncropped(weight * change, mask) / (uncropped(weight * coverage, mask) + LEAST_WEIGHT)
         return clipped(image + inside * change)
 
-    return jnp.vectorize(paste_one, signature="(h,w),(h,w),(s,t)->(h,w)")(images, masks, crops)
+    return for_each_item(paste_one, images=(images, 2), masks=(masks, 2), crops=(crops, 2))
 
 
 def uncropped(crop: Float[Array, "S S"], mask: Bool[ArrayLike, "H W"]) -> Float[Array, "H W"]:

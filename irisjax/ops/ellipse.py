@@ -23,11 +23,6 @@ class Ellipse(NamedTuple):
     minor: float  # the shorter semi-axis
     angle: float = 0.0  # the direction of the major axis, in radians
 
-    def __getitem__(self, index: Any) -> Any:
-        """Index it as the array of its five numbers, so that a slice can be computed with."""
-        values = tuple(self)[index]
-        return _namespace(*values).asarray(values) if isinstance(index, slice) else values
-
     @classmethod
     def circle(cls, x: float, y: float, radius: float) -> "Ellipse":
         """Return the circle with this centre and radius."""

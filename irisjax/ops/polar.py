@@ -13,7 +13,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from irisjax.errors import InputError
 from irisjax.ops.ellipse import Ellipse, image_to_sheet, sheet_to_image, strip_grid
-from irisjax.ops.inputs import batch_shape, bool_array, check_alike, ellipse_array, float_array, grey_images
+from irisjax.ops.inputs import bool_array, check_alike, ellipse_array, float_array, grey_images
+from irisjax.ops.sharding import for_each_item
 
 Preset = Literal["low_res", "default", "high_res"]
 Ellipses = Ellipse | Float[ArrayLike, "... 5"]
@@ -75,7 +76,6 @@ def polar_unwrap(
     limbi = ellipse_array("limbus", limbus)
     masks = jnp.ones((height, width), bool) if mask is None else bool_array("mask", mask, "... H W")
     check_alike(2, images=images, mask=masks)
-    batch_shape(images=(images, 2), mask=(masks, 2), pupil=(pupils, 1), limbus=(limbi, 1))
     radius, angle = strip_grid(*_strip_size(size))
 
     def unwrap(image: Array, mask: Array, pupil: Array, limbus: Array) -> tuple[Array, Array]:
@@ -84,7 +84,7 @@ def polar_unwrap(
         in_mask = _bilinear(mask.astype(jnp.float32), x, y) > 0.5
         return _bilinear(image, x, y), in_picture & in_mask
 
-    return jnp.vectorize(unwrap, signature="(h,w),(h,w),(e),(e)->(r,a),(r,a)")(images, masks, pupils, limbi)
+    return for_each_item(unwrap, images=(images, 2), mask=(masks, 2), pupil=(pupils, 1), limbus=(limbi, 1))
 
 
 def polar_wrap(
@@ -104,18 +104,17 @@ def polar_wrap(
     strips = float_array("strips", strips, "... R A")
     pupils = ellipse_array("pupil", pupil)
     limbi = ellipse_array("limbus", limbus)
-    batch_shape(strips=(strips, 2), pupil=(pupils, 1), limbus=(limbi, 1))
     height, width = _two_sizes("shape", shape)
     rows, columns = strips.shape[-2:]
-    x = jnp.arange(width, dtype=jnp.float32)
-    y = jnp.arange(height, dtype=jnp.float32)[:, None]
+    x = np.arange(width, dtype=np.float32)
+    y = np.arange(height, dtype=np.float32)[:, None]
 
     def wrap(strip: Array, pupil: Array, limbus: Array) -> tuple[Array, Array]:
         radius, angle = image_to_sheet(Ellipse(*pupil), Ellipse(*limbus), x, y)
         column = jnp.where(angle < 0, angle + 2 * jnp.pi, angle) * (columns / (2 * jnp.pi))
         return _bilinear(closed_strip(strip), column, radius * (rows - 1)), (radius >= 0) & (radius <= 1)
 
-    return jnp.vectorize(wrap, signature="(r,a),(e),(e)->(h,w),(h,w)")(strips, pupils, limbi)
+    return for_each_item(wrap, strips=(strips, 2), pupil=(pupils, 1), limbus=(limbi, 1))
 
 
 def closed_strip(strips: Float[Array, "... R A"]) -> Float[Array, "... R A+1"]:

@@ -1,5 +1,6 @@
 """Running a function of single items on a batch that may lie on many devices, without moving any of it."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -28,7 +29,7 @@ def over_items(function: Callable[..., Result], shared: Shared, **arrays: tuple[
 
     def on_one_device(shared: Shared, items: list[Array]) -> Result:
         own_batch = items[0].shape[: len(batch)]
-        rows = [array.reshape(-1, *array.shape[len(batch) :]) for array in items]
+        rows = [array.reshape(math.prod(own_batch), *array.shape[len(batch) :]) for array in items]
         return jax.tree.map(lambda array: array.reshape(own_batch + array.shape[1:]), function(shared, *rows))
 
     for array in items:
@@ -38,6 +39,11 @@ def over_items(function: Callable[..., Result], shared: Shared, **arrays: tuple[
             mapped = jax.shard_map(on_one_device, mesh=mesh, in_specs=(PartitionSpec(), spec), out_specs=spec)
             return mapped(shared, jax.reshard(items, NamedSharding(mesh, spec)))
     return on_one_device(shared, items)
+
+
+def for_each_item(function: Callable[..., Result], **arrays: tuple[Array, int]) -> Result:
+    """Return `over_items` for a function of one item of each array. Unlike `jnp.vectorize`, it takes any sharding."""
+    return over_items(lambda _, *rows: jax.vmap(function)(*rows), None, **arrays)
 
 
 def map_rows(function: Callable[[Tree], Result], rows: Tree, at_once: int) -> Result:

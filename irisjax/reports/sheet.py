@@ -10,7 +10,8 @@ from irisjax.reports.figures import picture_grid
 from irisjax.segmentation.crops import iris_crop
 from irisjax.transfer.pipeline import style_crop
 
-COLUMNS = ("eye", "content", "style", "result", "stylised eye")
+DIFFERENCE_GAIN = 4
+COLUMNS = ("eye", "content", "style", "result", f"difference x{DIFFERENCE_GAIN}", "stylised eye")
 
 
 def draw_sheet(
@@ -20,5 +21,7 @@ def draw_sheet(
     rows = []
     for eye, style, image in zip(eyes, styles, images, strict=True):
         result = iris_crop(eye.with_image(image), mask=eye.iris)
-        rows.append([eye.image, iris_crop(eye), style_crop(style), result, image])
+        content = iris_crop(eye)
+        difference = np.clip(0.5 + DIFFERENCE_GAIN * (result - content), 0, 1)  # middle grey where nothing changed
+        rows.append([eye.image, content, style_crop(style), result, difference, image])
     picture_grid(path, title, rows, COLUMNS)

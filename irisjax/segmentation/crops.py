@@ -1,6 +1,7 @@
 """The papers' iris crop of an `Eye`, on the host, where a new size of picture costs no compilation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -25,6 +26,11 @@ def _check_eye(eye: Eye) -> None:
     check_grey("an eye's image", eye.image)
     if eye.labels.shape != eye.image.shape:
         raise InputError(f"an eye's image is {list(eye.image.shape)}, but its labels are {list(eye.labels.shape)}")
+
+
+def with_glint(eye: Eye, glint: float | None) -> Eye:
+    """Return the eye with all that is brighter than `glint`, from 0 to 1, counted as glints. None changes nothing."""
+    return eye if glint is None else replace(eye, glint_level=int(255 * glint))
 
 
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -44,7 +44,7 @@ class Canvas(NamedTuple):
 
     def changed(self, change: Float[Array, "S S"]) -> Float[Array, "H W"]:
         """Return the 8-bit picture with a change to its crop added. Detail that is too fine for the crop stays."""
-        image = clipped(self.image + uncropped(change, self.iris), self.brightest)
+        image = clipped(uncropped(change, self.iris) + self.image, self.brightest)
         return jnp.where(self.iris, _in_eight_bits(image), self.image)
 
     def replaced(self, crop: Float[Array, "S S"]) -> Float[Array, "H W"]:

@@ -112,8 +112,8 @@ def _loss(judge: Judge, network: StyleNetwork, pairs: tuple[Array, ...], keys: A
 
 def untaught(seed: int, start: StyleNetwork | None) -> StyleNetwork:
     """Return the network that training begins with. It has the layers of `start`, if there is one."""
-    config = {} if start is None else start.config
-    network = StyleNetwork(**config | {"passes": PASSES, "reads_mask": True}, rngs=nnx.Rngs(seed))
+    widths = {} if start is None else {"widths": start.config["widths"]}
+    network = StyleNetwork(**widths, passes=PASSES, reads_mask=True, rngs=nnx.Rngs(seed))
     if start is not None:
         nnx.update(network, nnx.state(start))
     return network

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
@@ -47,7 +48,9 @@ def _restyled_batch(network: StyleNetwork, content: Array, style: Array) -> Arra
 
 def restyled_pictures(network: StyleNetwork, pairs: Pair) -> Float[Array, "N H W"]:
     """Return `restyled_picture` for each pair of a batch."""
-    return jax.vmap(partial(restyled_picture, network))(pairs.canvas, pairs.content, pairs.style)
+    return jax.vmap(partial(restyled_picture, network))(
+        pairs.canvas, jnp.asarray(pairs.content), jnp.asarray(pairs.style)
+    )
 
 
 def _check_network(network: StyleNetwork) -> None:

@@ -24,7 +24,7 @@ from irisjax.transfer.start import Image, Variables, balanced_weights, matched, 
 
 PRECISION = "high"  # of VGG's float32 on an accelerator: TF32 on a GPU, as PyTorch has it
 ROUNDING_LOSS = 1e-9  # for each unit of beta: what is left of the loss when the style is the content
-NOISE_RANGE = (0.25, 0.75)
+NOISE_RANGE = (0.49, 0.51)  # faint, since deep layers do not see a start's grain, and leave it in the result
 BRIGHTEST_INPUT = 2  # a brighter image surely runs to 255
 
 Network = Callable[[Image], Maps]
@@ -179,7 +179,7 @@ def _checked_weight(name: str, value: ArrayLike) -> Array:
     if jnp.ndim(value) != 0:
         raise InputError(f"{name} must be one number")
     if not isinstance(value, jax.Array):
-        check_range(name, float(value), at_least=0)
+        check_range(name, float(np.asarray(value)), at_least=0)
     return jnp.asarray(value, jnp.float32)
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -11,34 +10,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye, Outline
 from irisjax.models.vgg import VGG, check_vgg
 from irisjax.ops.sharding import map_rows
 from irisjax.parallel.devices import DeviceMap, items_per_device
-from irisjax.segmentation.crops import CROP_SIDE, check_eyes, iris_crop, resized
+from irisjax.segmentation.crops import CROP_SIDE, check_eyes, iris_crop, resized, with_glint
+from irisjax.segmentation.stacks import EyeArrays, outline_arrays
 from irisjax.transfer.canvas import Canvas, finished_picture, square_canvas, whole_canvas
 from irisjax.transfer.objective import ALPHA, BETA, StyleLoss
 from irisjax.transfer.optimise import Goal, Loss, Transfer, network_for, search
 from irisjax.transfer.recipe import Recipe, make_recipe
 from irisjax.transfer.start import Image, matched, plain_pixels, preconditioned
 
-GLINTS_SHOWN = 8
 LEAST_STEPS = 9  # on a picture, before progress is judged
 
 Result = TypeVar("Result")
-
-
-class EyeArrays(NamedTuple):
-    """An open eye before its transfer, as JAX arrays. An extra loss of `stylize` is given one."""
-
-    image: Float[Array, "H W"]  # in [0, 1]
-    iris: Bool[Array, "H W"]  # the pixels that may change
-    outline: Outline  # its glints are the eight largest, filled up with zeros
-
-
 EyeLoss = Callable[[Float[Array, "H W"], EyeArrays], Float[Array, ""]]
 
 
@@ -74,12 +63,6 @@ def batch() -> int:
     return jax.local_device_count() * items_per_device(1, make_recipe().pair_megabytes(CROP_SIDE**2))
 
 
-def with_glint(eye: Eye, glint: float | None) -> Eye:
-    """Return the eye with all that is brighter than `glint`, from 0 to 1, counted as glints. None changes nothing."""
-    check_range("glint", glint, above=0, at_most=1)
-    return eye if glint is None else replace(eye, glint_level=int(255 * glint))
-
-
 def check_pairs(eyes: Sequence[Eye], styles: Sequence[Eye]) -> None:
     """Raise `InputError` unless there are eyes that show an iris, and a style for each."""
     check_eyes("eyes", eyes)
@@ -102,12 +85,6 @@ def on_each_pair(function: Callable[[Pair], Result], pairs: Sequence[Pair]) -> l
         for row, number in enumerate(numbers):
             results[number] = jax.tree.map(itemgetter(row), stacked)
     return [results[number] for number in range(len(pairs))]
-
-
-def _padded_outline(eye: Eye) -> Outline:
-    glints = eye.open_outline.glints[:GLINTS_SHOWN]
-    outline = eye.open_outline._replace(glints=np.pad(glints, ((0, GLINTS_SHOWN - len(glints)), (0, 0))))
-    return jax.tree.map(np.float32, outline)
 
 
 def _optimise_picture(recipe: Recipe, loss: Loss, pair: Pair) -> Transfer:
@@ -201,7 +178,7 @@ class Stylizer:
     def _pair(self, eye: Eye, style: Eye) -> Pair:
         crops = iris_crop(eye, self.side), style_crop(with_glint(style, self._glint), self.side)
         if self._sees_whole_eyes:
-            return Pair(whole_canvas(eye), *crops, _padded_outline(eye))
+            return Pair(whole_canvas(eye), *crops, outline_arrays(eye))
         return Pair(square_canvas(eye), *crops)
 
     def __call__(self, eyes: Sequence[Eye], styles: Sequence[Eye]) -> tuple[list[np.ndarray], Stylized]:

@@ -58,7 +58,7 @@ def _draw_lashes(image: np.ndarray, eye: Eye, rng: np.random.Generator) -> None:
         fanning = (column - columns.mean()) / len(columns)
         tip = root + length * rng.uniform(0.4, 1) * np.array([rng.normal(slant + fanning, 0.2), 1])
         half_width = np.array([rng.uniform(0.5, 3), 0])
-        corners = np.int32([root - half_width, root + half_width, tip])
+        corners = np.array([root - half_width, root + half_width, tip], np.int32)
         cv2.fillConvexPoly(shade, corners, int(rng.integers(5, 90)), cv2.LINE_AA)
     lashes = shade / np.float32(255)
     image *= _blurred(lashes, rng.uniform(0.4, 1.2)) * _blurred(lashes, rng.uniform(5, 15)) ** rng.uniform(0, 2)

@@ -1,18 +1,20 @@
 """Whose iris a file is given."""
 
 import os
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from irisjax.data.datasets import FIRST_UNSEEN_PERSON, identity_of
+from irisjax.data.datasets import FIRST_UNSEEN_PERSON, draw_donors, identity_of
 from irisjax.data.files import digest_of, file_digest
 from irisjax.data.images import IMAGE_SUFFIXES, read_image
 from irisjax.data.listing import scan
 from irisjax.errors import InputError
-from irisjax.eye import Eye
+from irisjax.eye import Eye, to_uint8
 from irisjax.runs.inputs import Source
+from irisjax.segmentation.crops import with_glint
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.synth.render import portrait
 
@@ -25,20 +27,29 @@ def _person_of(relative: Path) -> str:
     return person
 
 
+def exposed_like(donor: Eye, eye: Eye) -> Eye:
+    """Return the donor under the light that makes its iris as bright as the eye's. Its glints stay glints."""
+    gain = max(float(np.median(eye.image[eye.iris])), 1) / max(float(np.median(donor.image[donor.iris])), 1)
+    glint_level = min(int(gain * donor.glint_level), 254)
+    return replace(donor, image=to_uint8(gain / 255 * donor.image), glint_level=glint_level)
+
+
 class Donors:
     """Chooses a donor for each file.
 
     Args:
         style: One picture for all files, or a folder from which each gets a picture of another person. Without it,
-            each file gets a rendered person.
+            each file gets a rendered person, who takes its exposure.
         segmenter: Finds the donors' irises.
         seed: With a file's relative path, it decides the choice.
+        glint: The brightness, from 0 to 1, above which a pixel of the donors' pictures is a glint.
     """
 
-    def __init__(self, style: Path | None, segmenter: Segmenter, seed: int) -> None:
+    def __init__(self, style: Path | None, segmenter: Segmenter, seed: int, glint: float) -> None:
         self.style = style
         self._segmenter = segmenter
         self._seed = seed
+        self._glint = glint
         self._paths = self._list_pictures(style) if style else []
         self.numbered = lru_cache(RENDERED_DONORS)(self._load)
         if len(self._paths) == 1:
@@ -64,7 +75,12 @@ class Donors:
     def _load(self, number: int) -> Eye:
         if self.style is None:
             return portrait(FIRST_RENDERED_DONOR + number)
-        return self._segmenter([read_image(self._paths[number])])[0]
+        [donor] = self._segmenter([read_image(self._paths[number])])
+        return with_glint(donor, self._glint)
+
+    def for_eye(self, number: int, eye: Eye) -> Eye:
+        """Return the donor with this number, as an eye that shows an iris is given it."""
+        return self.numbered(number) if self.style else exposed_like(self.numbered(number), eye)
 
     def _own_person(self, source: Source, folder: Path) -> str | None:
         """Return whom the source shows, if it lies among the donors' pictures."""
@@ -74,17 +90,21 @@ class Donors:
                 return _person_of(path.relative_to(root))
         return None
 
-    def __call__(self, source: Source) -> tuple[str, Eye]:
-        """Return the name and the picture of a file's donor."""
+    @cached_property
+    def _names(self) -> list[Path]:
+        """The paths of the donors' pictures below their folder."""
+        return [path.relative_to(self.style or "") for path in self._paths]
+
+    def choose(self, source: Source) -> tuple[str, int]:
+        """Return the name and the number of a file's donor."""
         rng = np.random.default_rng(source.seed(self._seed))
         if self.style is None:
             number = int(rng.integers(RENDERED_DONORS))
-            return f"rendered {number}", self.numbered(number)
+            return f"rendered {number}", number
         if not self.style.is_dir():
-            return self.style.name, self.numbered(0)
-        own_person = self._own_person(source, self.style)
-        for number in rng.permutation(len(self._paths)).tolist():
-            relative = self._paths[number].relative_to(self.style)
-            if _person_of(relative) != own_person:
-                return relative.as_posix(), self.numbered(number)
-        raise InputError(f"{source.path}: {self.style} holds no picture of another person")
+            return self.style.name, 0
+        people = [*map(_person_of, self._names), self._own_person(source, self.style) or ""]
+        if len(set(people)) == 1:
+            raise InputError(f"{source.path}: {self.style} holds no picture of another person")
+        number = int(draw_donors(people, int(rng.integers(2**32)))[-1])
+        return self._names[number].as_posix(), number

@@ -1,7 +1,7 @@
-"""What `stylize` and `obfuscate` share: treating the iris of each picture that shows an open eye, and of video."""
+"""Treating the iris of each picture that shows an open eye, and of each frame of a video, in files."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +10,14 @@ import numpy as np
 
 from irisjax.data.files import Cells
 from irisjax.data.media import Frame
-from irisjax.errors import InputError
+from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
-from irisjax.obfuscation.video import treat_video, window_of
+from irisjax.obfuscation.video import treat_video
 from irisjax.obfuscation.windows import Method
 from irisjax.runs.file_loop import FileCommand, Result, run_to_folder
 from irisjax.runs.inputs import Source
 from irisjax.runs.reading import Picture, Reader, read
+from irisjax.segmentation.crops import with_glint
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.workflows.donors import Donors
 from irisjax.workflows.pictures import eyes_of_frames, one_eye_each
@@ -27,135 +28,157 @@ CAUSES = {"closed": "the eye is closed", "two eyes": "shows two eyes; give each 
 VIDEO_COLUMNS = ("frame", "time", "eye", "eye_status")  # empty for a picture
 
 
-class Subject(NamedTuple):
-    """An open eye with its donor. Where no donor is needed, it is its own."""
+class TreatedPicture(NamedTuple):
+    """A picture after its treatment, what else its row of the table holds, and perhaps a warning."""
 
-    source: Source
-    eye: Eye
-    donor_name: str | None
-    donor: Eye
+    image: np.ndarray
+    cells: Cells
+    warning: str | None = None
 
 
 class IrisTreatment(NamedTuple):
     """One way to treat irises in files.
 
     Attributes:
-        of_subjects: Returns each subject's treated picture, and what else its row of the table holds.
+        of_pictures: Takes the arguments of a `Method`.
         video_method: Returns a new method for the frames of one video.
         settings: What a run records of it.
-        columns: What `of_subjects` adds to the table.
+        columns: What `of_pictures` adds to the table.
         version: What else decides the pictures, such as the source of a user's method.
+        needs_donor: Whether it uses a donor. If not, each eye is its own.
         donors_need_an_iris: Whether a donor's picture must show an open eye.
         hides_untreated: Whether an eye that is neither treated nor shut comes out black in a video.
-        own_batch: If it uses all cores itself, how many pictures it takes at once.
+        batch: How many pictures it takes at once, if it is slow.
     """
 
-    of_subjects: Callable[[Sequence[Subject]], Iterable[tuple[np.ndarray, Cells]]]
+    of_pictures: Callable[[Sequence[Eye], Sequence[Eye], Sequence[int]], list[TreatedPicture]]
     video_method: Callable[[], Method]
     settings: Mapping[str, object]
     columns: Sequence[str] = ()
     version: object = None
+    needs_donor: bool = True
     donors_need_an_iris: bool = False
     hides_untreated: bool = False
-    own_batch: int | None = None
+    batch: int | None = None
 
 
-def seed_of(source: Source, seed: int) -> int:
-    """Return the seed that a method gets for a file."""
-    return int(np.random.SeedSequence(source.seed(seed)).generate_state(1)[0])
+class _Subject(NamedTuple):
+    """An open eye with its donor."""
+
+    eye: Eye
+    donor: Eye
+    seed: int
+    donor_name: str | None
 
 
-def _donor(source: Source, donors: Donors | None, treatment: IrisTreatment) -> tuple[str | None, Eye | None]:
-    if donors is None:
-        return None, None
-    name, donor = donors(source)
-    if treatment.donors_need_an_iris and donor.status != "open":
-        raise InputError(f"{source.path}: its donor {name} shows no open eye")
-    return name, donor
+class IrisTask:
+    """A treatment with all that it needs to run on files.
 
+    Args:
+        treatment: What to do to each iris.
+        segmenter: Finds the eyes and the donors' irises.
+        masks: A folder of masks, in place of the segmenter for the eyes.
+        style: Where the donors come from, as `Donors` takes it.
+        glint: The brightness, from 0 to 1, above which a pixel is a glint and stays.
+        seed: Decides the donors and the methods' random numbers.
+    """
 
-def _subject(source: Source, eye: Eye, donors: Donors | None, treatment: IrisTreatment) -> Subject | InputError:
-    if eye.status != "open" or not eye.iris.any():
-        return InputError(f"{source.path}: {CAUSES.get(eye.status, 'no iris was found')}, so nothing was written")
-    try:
-        name, donor = _donor(source, donors, treatment)
-    except InputError as error:
-        return error
-    return Subject(source, eye, name, donor or eye)
+    def __init__(
+        self,
+        treatment: IrisTreatment,
+        segmenter: Segmenter,
+        *,
+        masks: Path | None,
+        style: Path | None,
+        glint: float,
+        seed: int,
+    ) -> None:
+        check_range("seed", seed, at_least=0)
+        check_range("glint", glint, above=0, at_most=1)
+        self.treatment = treatment
+        self.segmenter = segmenter
+        self.donors = Donors(style if treatment.needs_donor else None, segmenter, seed, glint)
+        self.glint = glint
+        self._masks = masks
+        self._seed = seed
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a run records."""
+        own = {"segmenter": "masks" if self._masks else self.segmenter.name, "donors": self.donors.digest}
+        return {**self.treatment.settings, **own, "seed": self._seed, "glint": self.glint}
 
-def _of_pictures(
-    treatment: IrisTreatment, segmenter: Segmenter, donors: Donors | None, pictures: Sequence[Picture]
-) -> Iterator[Result | InputError]:
-    eyes = one_eye_each(pictures, segmenter)
-    plans = [_subject(picture.source, eye, donors, treatment) for picture, eye in zip(pictures, eyes, strict=True)]
-    subjects = [plan for plan in plans if isinstance(plan, Subject)]
-    treated = iter(treatment.of_subjects(subjects) if subjects else ())
-    for plan in plans:
-        if isinstance(plan, InputError):
-            yield plan
-        else:
-            image, row = next(treated)
-            yield Result([{"donor": plan.donor_name, **row}], [image])
+    def _seed_of(self, source: Source) -> int:
+        return int(np.random.SeedSequence(source.seed(self._seed)).generate_state(1)[0])
 
+    def _donor(self, source: Source) -> tuple[str | None, Callable[[Eye], Eye]]:
+        """Return the name of a file's donor, and a function that gives that donor for one of the file's eyes."""
+        if not self.treatment.needs_donor:
+            return None, lambda eye: eye
+        name, number = self.donors.choose(source)
+        if self.donors.numbered(number).status != "open" and self.treatment.donors_need_an_iris:
+            raise InputError(f"{source.path}: its donor {name} shows no open eye")
+        return name, partial(self.donors.for_eye, number)
 
-def _of_video(
-    treatment: IrisTreatment,
-    segmenter: Segmenter,
-    donors: Donors | None,
-    seed: int,
-    source: Source,
-    frames: Iterator[Frame],
-) -> Iterator[Result]:
-    name, donor = _donor(source, donors, treatment)
-    segmented = ((frame.image, eyes) for frame, eyes in eyes_of_frames(frames, segmenter))
-    treated_count = 0
-    missed_count = 0
-    for frame in treat_video(treatment.video_method(), segmented, donor, seed_of(source, seed)):
-        rows = []
-        for number, (eye, is_treated) in enumerate(zip(frame.eyes, frame.treated, strict=True)):
-            rows.append({"donor": name, "eye": number, "eye_status": eye.status})
-            if is_treated:
-                treated_count += 1
-            elif eye.status != "closed":
-                missed_count += 1
-                if treatment.hides_untreated:
-                    window_of(frame.image, eye)[:] = 0
-        yield Result(rows, [frame.image])
-    if treated_count == 0:
-        raise InputError(f"{source.path}: no frame shows an open eye, so nothing was written")
-    if missed_count > 0:
-        fate = "black" if treatment.hides_untreated else "unchanged"
-        log.warning("%s: no iris was found in %d pictures of an eye, which are %s", source.path, missed_count, fate)
+    def _subject(self, source: Source, eye: Eye) -> _Subject | InputError:
+        eye = with_glint(eye, self.glint)
+        if eye.status != "open" or not eye.iris.any():
+            return InputError(f"{source.path}: {CAUSES.get(eye.status, 'no iris was found')}, so nothing was written")
+        try:
+            name, donor_for = self._donor(source)
+        except InputError as error:
+            return error
+        return _Subject(eye, donor_for(eye), self._seed_of(source), name)
 
+    def _of_pictures(self, pictures: Sequence[Picture]) -> Iterator[Result | InputError]:
+        sources = [picture.source for picture in pictures]
+        plans = list(map(self._subject, sources, one_eye_each(pictures, self.segmenter)))
+        treated: Iterator[TreatedPicture] = iter(())
+        if subjects := [plan for plan in plans if isinstance(plan, _Subject)]:
+            eyes, donors, seeds, _ = zip(*subjects, strict=True)
+            treated = iter(self.treatment.of_pictures(eyes, donors, seeds))
+        for source, plan in zip(sources, plans, strict=True):
+            if isinstance(plan, InputError):
+                yield plan
+                continue
+            image, cells, warning = next(treated)
+            if warning:
+                log.warning("%s: %s", source.path, warning)
+            yield Result([{"donor": plan.donor_name, **cells}], [image])
 
-def run_settings(
-    treatment: IrisTreatment, segmenter: Segmenter, masks: Path | None, donors: Donors | None, seed: int
-) -> dict[str, object]:
-    """Return what a run records of the treatment, the segmenter and the donors."""
-    segmenter_name = "masks" if masks else segmenter.name
-    return {**treatment.settings, "segmenter": segmenter_name, "donors": donors and donors.digest, "seed": seed}
+    def _of_video(self, source: Source, frames: Iterator[Frame]) -> Iterator[Result]:
+        name, donor_for = self._donor(source)
+        segmented = (
+            (frame.image, [with_glint(eye, self.glint) for eye in eyes])
+            for frame, eyes in eyes_of_frames(frames, self.segmenter)
+        )
+        treated_count = 0
+        missed_count = 0
+        for frame in treat_video(self.treatment.video_method(), segmented, donor_for, self._seed_of(source)):
+            rows = []
+            for number, (eye, is_treated) in enumerate(zip(frame.eyes, frame.treated, strict=True)):
+                rows.append({"donor": name, "eye": number, "eye_status": eye.status})
+                if is_treated:
+                    treated_count += 1
+                elif eye.status != "closed":
+                    missed_count += 1
+                    if self.treatment.hides_untreated:
+                        frame.image[eye.box] = 0
+            yield Result(rows, [frame.image])
+        if treated_count == 0:
+            raise InputError(f"{source.path}: no frame shows an open eye, so nothing was written")
+        if missed_count > 0:
+            fate = "black" if self.treatment.hides_untreated else "unchanged"
+            log.warning("%s: no iris was found in %d pictures of an eye, which are %s", source.path, missed_count, fate)
 
-
-def treat_irises(
-    inputs: Sequence[Path],
-    out: Path,
-    treatment: IrisTreatment,
-    segmenter: Segmenter,
-    masks: Path | None,
-    donors: Donors | None,
-    seed: int,
-) -> int:
-    """Write each picture and video with its iris treated, and `results.csv`. Return how many files failed."""
-    of_pictures = partial(_of_pictures, treatment, segmenter, donors)
-    of_video = partial(_of_video, treatment, segmenter, donors, seed)
-    command = FileCommand(
-        partial(read, Reader(of_pictures, of_video, masks)),
-        columns=("file", "donor", *treatment.columns, *VIDEO_COLUMNS),
-        plan=lambda source: source._replace(depends_on=treatment.version),
-        masks=masks,
-    )
-    if treatment.own_batch:
-        command = command._replace(batch=treatment.own_batch, threads=1)
-    settings = run_settings(treatment, segmenter, masks, donors, seed)
-    return run_to_folder(inputs, out, settings, command, "results.csv", also_read=donors.style if donors else None)
+    def run(self, inputs: Sequence[Path], out: Path) -> int:
+        """Write each picture and video with its iris treated, and `results.csv`. Return how many files failed."""
+        command = FileCommand(
+            partial(read, Reader(self._of_pictures, self._of_video, self._masks)),
+            columns=("file", "donor", *self.treatment.columns, *VIDEO_COLUMNS),
+            plan=lambda source: source._replace(depends_on=self.treatment.version),
+            masks=self._masks,
+        )
+        if self.treatment.batch:
+            command = command._replace(batch=self.treatment.batch, threads=1)
+        return run_to_folder(inputs, out, self.settings, command, "results.csv", also_read=self.donors.style)

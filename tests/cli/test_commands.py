@@ -77,7 +77,7 @@ def test_stylize_changes_the_iris_alone_and_carries_on_past_bad_files(cli, backb
 
 
 def test_stylize_fast_takes_pictures_and_video_and_loads_no_vgg(cli, monkeypatch):
-    monkeypatch.delattr("irisjax.workflows.stylize.load_vgg")
+    monkeypatch.delattr("irisjax.weights.published.load_vgg")
     eye, donor = person(0), person(1)
     save(Path("in/picture.png"), eye.image)
     save_video(Path("in/video.mp4"), [eye.image] * 3)

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import irisjax
 from irisjax.models.fast_vgg import fastest_network
 from irisjax.transfer.objective import Objective
-from irisjax.transfer.start import matched
 from irisjax.weights.convert import convert, recognise
 from tests.seeded import IMAGE, LOGITS_STRIDE, recorded, recorded_shapes
 
@@ -145,7 +145,7 @@ def test_the_default_transfer_delivers_a_lower_loss_than_the_authors(authors, vg
     assert relative(result.loss[0], objective.loss(image, objective.targets(content, style))) < 0.01
 
 
-def test_the_shipped_style_network_lowers_the_loss_beyond_its_first_guess(authors, vgg16):
+def test_the_shipped_style_network_lowers_the_loss(authors, vgg16):
     content, style = authors["content"], authors["style"]
     objective = Objective()
 
@@ -155,10 +155,21 @@ def test_the_shipped_style_network_lowers_the_loss_beyond_its_first_guess(author
         return objective.loss(image, objective.targets(content, style))
 
     results = irisjax.fast_style_transfer(irisjax.load_style_network(), content, style)
-    guesses = map(jax.jit(matched), content, style)
     after = np.array([loss(vgg16, *crops) for crops in zip(results, content, style, strict=True)])
-    before = np.array([loss(vgg16, *crops) for crops in zip(guesses, content, style, strict=True)])
-    assert (after < before).all() and after.sum() < 0.95 * before.sum()
+    assert (after < authors["start_loss"]).all() and after.sum() < 0.8 * authors["start_loss"].sum()
+
+
+def test_a_deeper_layers_style_has_longer_edges_as_figure_3_says(vgg16):
+    iris = irisjax.iris_crop(irisjax.portrait(0), 56)
+
+    def alignment(layer):
+        """Return how far the gradients within a few pixels of each other point one way, from 0 to 1."""
+        options = {"style_layers": {layer: 1}, "content_layers": {}, "noise_key": jax.random.key(0), "steps": 30}
+        down, right = np.gradient(np.asarray(irisjax.style_transfer(vgg16, iris, iris, paper=True, **options).image))
+        doubled_angles = (right + 1j * down) ** 2
+        return np.abs(ndimage.gaussian_filter(doubled_angles, 3)).sum() / np.abs(doubled_angles).sum()
+
+    assert alignment("relu3_1") > 1.5 * alignment("relu1_1")
 
 
 @pytest.mark.parametrize("size", ["small", "large"])

@@ -105,11 +105,18 @@ def test_each_window_is_treated_in_its_place_and_a_half_blink_by_the_last_outlin
     frames = [
         (np.hstack([left.image, right.image]), [left, replace(right, origin=(width, 0))]) for left, right in pairs
     ]
-    results = list(treat_video(Painter(), frames, None, seed=0))
+    results = list(treat_video(Painter(), frames, lambda eye: eye, seed=0))
     assert [result.treated for result in results] == [[False, True], [True, True], [True, False]]
     assert error(results[1].image[:, width:], MOVED) < 0.5 and error(results[2].image[:, :width], OPEN) < 0.5
     np.testing.assert_array_equal(results[2].image[:, width:], SHUT.image)
     np.testing.assert_array_equal(frames[1][0][:, :width], OPEN.image)
+
+
+def test_a_videos_donor_is_asked_for_again_only_under_other_light():
+    asked = []
+    eyes = [OPEN.with_image(np.uint8(gain * OPEN.image)) for gain in (1, 0.97, 0.5, 0.51)]
+    list(treat_video(Painter(), [(eye.image, [eye]) for eye in eyes], lambda eye: asked.append(eye) or eye, seed=0))
+    assert [eye.image.sum() for eye in asked] == [eyes[0].image.sum(), eyes[2].image.sum()]
 
 
 def test_obfuscate_gives_a_video_one_donor_and_hides_what_it_cannot_treat(cli, tmp_path):

@@ -60,3 +60,17 @@ def test_wrong_arguments_are_refused():
     ):
         with pytest.raises(irisjax.InputError):
             call()
+
+
+def test_eyes_of_any_size_stack_into_arrays_that_the_pure_functions_take():
+    eyes = [EYE, person(1, 0, "tracker")]
+    stack = irisjax.stack_eyes(eyes)
+
+    @jax.jit
+    def read(eyes):
+        strips, _ = irisjax.polar_unwrap(eyes.image, eyes.outline.pupil, eyes.outline.limbus)
+        return masked_crop(eyes.image, eyes.iris, 48), strips
+
+    for eye, crop, strip in zip(eyes, *read(stack), strict=True):
+        np.testing.assert_allclose(crop, irisjax.iris_crop(eye, 48), atol=1e-4)
+        assert np.abs(strip - eye.strip(32, 256)[0]).mean() < 0.003

@@ -100,6 +100,7 @@ def test_the_sheet_shows_content_style_and_result(monkeypatch):
     np.testing.assert_array_equal(drawn["eye"], eye.image)
     np.testing.assert_array_equal(drawn["style"], irisjax.iris_crop(style))
     np.testing.assert_allclose(drawn["result"], drawn["content"] / 2, atol=1 / 255)
+    np.testing.assert_allclose(drawn["difference x4"], np.maximum(0.5 - 2 * drawn["content"], 0), atol=4 / 255)
     np.testing.assert_array_equal(drawn["stylised eye"], eye.image // 2)
 
 
