@@ -25,7 +25,7 @@ from irisjax.transfer.optimise import Goal, Loss, Transfer, network_for, search
 from irisjax.transfer.recipe import Recipe, make_recipe
 from irisjax.transfer.start import Image, matched, plain_pixels, preconditioned
 
-LEAST_STEPS = 9  # on a picture, before progress is judged
+LEAST_STEPS = 12  # on a picture, before progress is judged
 
 Result = TypeVar("Result")
 EyeLoss = Callable[[Float[Array, "H W"], EyeArrays], Float[Array, ""]]

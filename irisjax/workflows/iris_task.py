@@ -14,6 +14,7 @@ from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
 from irisjax.obfuscation.video import treat_video
 from irisjax.obfuscation.windows import Method
+from irisjax.parallel.devices import on_cpu
 from irisjax.runs.file_loop import FileCommand, Result, run_to_folder
 from irisjax.runs.inputs import Source
 from irisjax.runs.reading import Picture, Reader, read
@@ -48,7 +49,7 @@ class IrisTreatment(NamedTuple):
         needs_donor: Whether it uses a donor. If not, each eye is its own.
         donors_need_an_iris: Whether a donor's picture must show an open eye.
         hides_untreated: Whether an eye that is neither treated nor shut comes out black in a video.
-        batch: How many pictures it takes at once, if it is slow.
+        batch: How many pictures it takes at once, if it is slow. Such a batch fills an accelerator.
     """
 
     of_pictures: Callable[[Sequence[Eye], Sequence[Eye], Sequence[int]], list[TreatedPicture]]
@@ -180,5 +181,5 @@ class IrisTask:
             masks=self._masks,
         )
         if self.treatment.batch:
-            command = command._replace(batch=self.treatment.batch, threads=1)
+            command = command._replace(batch=self.treatment.batch, threads=None if on_cpu() else 1)
         return run_to_folder(inputs, out, self.settings, command, "results.csv", also_read=self.donors.style)
