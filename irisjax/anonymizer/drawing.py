@@ -65,7 +65,7 @@ class _DrawnEye(NamedTuple):
 def _on_backdrop(
     scene: Scene, rows: Sequence[Row], pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]
 ) -> Iterator[_DrawnEye]:
-    """A pupil that is doubtful, or that was not measured, is blurred, so that no tracker takes it for true."""
+    """A pupil that was not measured is left out, and a doubtful one is blurred, so no tracker takes them for true."""
     stage = rows[0].stage
     scope = SCOPES[stage.scope]
     backdrop = Backdrop(scene)
@@ -73,7 +73,7 @@ def _on_backdrop(
     images = backdrop.with_pupils(pupils, [outline.glints for outline in outlines])
     for row, described, image, outline in zip(rows, scope.described(rows, outlines), images, outlines, strict=True):
         if not scope.shows_pupil(row):
-            yield _DrawnEye(backdrop.blurred, row, None)
+            yield _DrawnEye(backdrop.image, row, None)
         else:
             yield _DrawnEye(backdrop.blurred if row.gaze.confidence == DOUBTFUL else image, described, outline)
 

@@ -140,6 +140,11 @@ def _credible_slip(slips: np.ndarray) -> np.ndarray:
     return slips * _credible_share(length(slips), SLIP_ERROR)[:, None]
 
 
+def _openness(eye: ObservedEye, usual_opening: float) -> float:
+    change = eye.opening / usual_opening - 1
+    return 1 + change * _credible_share(change, OPENNESS_ERROR)
+
+
 def _sways(slips: np.ndarray, times: Sequence[float | None]) -> bool:
     """Return whether `[N, 2]` slips at these times change as only those of a free head do."""
     if len(slips) < SETTLING_FRAMES:
@@ -193,20 +198,16 @@ class _Follower:
             if eye.outline is None:
                 tracked.append(self._without_movement(eye))
             elif self._model.sways:
-                tracked.append(TrackedEye(eye.origin, "open", openness=self._openness(eye)))
+                tracked.append(TrackedEye(eye.origin, "open", openness=_openness(eye, self._usual_opening)))
             else:
                 tracked.append(self._judged(eye, seconds, *next(measured)))
         return tracked
-
-    def _openness(self, eye: ObservedEye) -> float:
-        change = eye.opening / self._usual_opening - 1
-        return 1 + change * _credible_share(change, OPENNESS_ERROR)
 
     def _without_movement(self, eye: ObservedEye) -> TrackedEye:
         """A pupil that goes while the lids are wide has turned away, and what shows of the eye is then no openness."""
         if eye.status not in ("open", "closed", "unmeasured"):
             return _untracked(eye)
-        openness = self._openness(eye)
+        openness = _openness(eye, self._usual_opening)
         if eye.status == "closed" and openness <= SHUT_OPENNESS:
             self._is_blinking = True
             return _untracked(eye)
@@ -218,12 +219,16 @@ class _Follower:
     def _judged(
         self, eye: ObservedEye, seconds: float | None, movement: Movement, shape_misfit: float, usual_opening: float
     ) -> TrackedEye:
-        """A pupil that a lid cuts, or that was fitted to something else, has a shape or a size that it cannot have."""
+        """A pupil that a lid cuts, or that was fitted to something else, has a shape or a size that it cannot have.
+
+        The narrower the lids, the more a misfit counts, since one that they cause also moves the pupil's centre.
+        """
         size_misfit = 0.0
         if self._trusted is not None and seconds is not None:
             size, then = self._trusted
             size_misfit = abs(math.log(movement.pupil_size / size)) - FASTEST_DILATION * abs(seconds - then)
-        misfit = max(shape_misfit, size_misfit)
+        openness = _openness(eye, usual_opening)
+        misfit = max(shape_misfit, size_misfit) / min(max(openness, SHUT_OPENNESS), 1) ** 2
         if misfit > LOST_MISFIT:
             return self._without_movement(eye)
         confidence = DOUBTFUL if misfit > DOUBTFUL_MISFIT else GOOD
@@ -231,7 +236,7 @@ class _Follower:
             self._trusted = (movement.pupil_size, seconds)
         self._usual_opening = usual_opening
         self._is_blinking = None
-        return TrackedEye(eye.origin, "open", confidence, movement, self._openness(eye))
+        return TrackedEye(eye.origin, "open", confidence, movement, openness)
 
     def _slip_in(self, sample: _Sample) -> np.ndarray:
         small, seconds = sample.eye.skin, sample.seconds

@@ -129,12 +129,12 @@ class Backdrop:
     def __init__(self, scene: Scene) -> None:
         can_show_pupil = scene.outline.lids.opening > 2 * scene.outline.pupil.minor
         self.scene = scene._replace(tones=scene.tones._replace(lid_softness=LID_SOFTNESS * can_show_pupil))
-        self._image = _backdrop_image(self.scene)
+        self.image = _backdrop_image(self.scene)
         self._uncovered = _uncovered(self.scene, EDGE_PIXELS + 2 * IRIS_TOLERANCE * scene.face.scale)
 
     def with_pupils(self, pupils: Sequence[Ellipse], glints: Sequence[np.ndarray]) -> np.ndarray:
         """Return `[N, H, W]` pictures, each with a crisp pupil and its own `[L, 3]` glints."""
-        images = np.repeat(self._image[None], len(pupils), axis=0)
+        images = np.repeat(self.image[None], len(pupils), axis=0)
         fill(images, np.array(pupils), self.scene.tones.pupil, self._uncovered)
         fill_glints(images, glints, self.scene.tones.glint)
         return images
@@ -144,6 +144,6 @@ class Backdrop:
         """The picture with a faint pupil that has no edge for a tracker to find, and without glints."""
         pupil, tones = self.scene.outline.pupil, self.scene.tones
         edge = BLURRED_EDGE * pupil.minor + EDGE_PIXELS
-        image = self._image.copy()
+        image = self.image.copy()
         fill(image[None], np.array([pupil]), (tones.pupil + tones.iris) / 2, _uncovered(self.scene, 2 * edge), edge)
         return image

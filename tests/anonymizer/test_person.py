@@ -101,7 +101,7 @@ def test_a_pupil_that_is_doubtful_or_unmeasured_is_never_crisp():
     assert [results[number].image.min() > DARK for number in (0, 2, 3, 4)] == [True, False, True, True]
 
 
-def test_live_use_shows_a_blurred_resting_eye_until_it_knows_the_rest():
+def test_live_use_shows_a_resting_eye_without_a_pupil_until_it_knows_the_rest():
     results = drawn(exact_eyes([Pose(15, -10)] * (SETTLING_FRAMES + 1) + [Pose(5, -10)]), live=True)
     assert [result.image.min() > DARK for result in results] == [True] * SETTLING_FRAMES + [False, False]
     assert dark_centres(results[-2:])[:, 0] == pytest.approx([95.5, 82.5], abs=2)

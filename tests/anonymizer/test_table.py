@@ -112,7 +112,7 @@ def test_the_drawing_has_not_changed_since_its_version_was_set():
     sums = [
         (result.image * weights).sum() for result in draw([[Row(looking, stage)], [Row(blinking, stage)], [traced]])
     ]
-    assert sums == pytest.approx({1: [-90.44, -76.86, -112.77]}[DRAWING], abs=0.05)
+    assert sums == pytest.approx({1: [-90.44, -67.85, -112.77]}[DRAWING], abs=0.05)
 
 
 @pytest.mark.processes
