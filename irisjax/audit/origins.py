@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -46,12 +46,11 @@ class Pairing(NamedTuple):
     pairs: list[Pair]
     outputs_without_original: list[str]
     originals_without_output: list[str]
+    left_out: list[str]  # originals in folders without any eye, such as stimuli, which need no output
 
 
 def _eye_files(top: Path) -> dict[str, Path]:
     """Return the pictures and videos at or below `top` that should show eyes, by their names below it."""
-    if not top.exists():
-        raise InputError(f"{top}: no such file or folder")
     listing = scan(top)
     for error in listing.errors:
         log.error("%s", error)
@@ -65,17 +64,17 @@ def _eye_files(top: Path) -> dict[str, Path]:
     return files
 
 
-def _source_by_folders(name: str, original: Path) -> Provenance:
+def _source_by_folders(name: str) -> Provenance:
     """Each first folder is a person. Folders such as `101L` and `101R` are one, and so is a folder without others."""
     relative = Path(name)
     identity, person = identity_of(relative) if len(relative.parts) > 1 else ("", "")
-    sitting = relative.parent if tracker_of_eye_video(original) else relative
+    sitting = relative.parent if tracker_of_eye_video(relative) else relative
     return Provenance((identity, camera_of(relative)), person, sitting)
 
 
 def _source_by_row(row: Renaming) -> Provenance:
     relative = Path(row.original)
-    eye, person, _, _ = _source_by_folders(row.original, relative)
+    eye, person, _, _ = _source_by_folders(row.original)
     if len(relative.parts) == 1:
         person = row.input
     elif row.participant != relative.parts[0]:  # the command named each participant's folder
@@ -83,22 +82,17 @@ def _source_by_row(row: Renaming) -> Provenance:
     return Provenance(eye, person, row.sitting, row.synthetic_person)
 
 
-def _by_owners_table(
-    rows: Sequence[Renaming], outputs: Mapping[str, Path], originals: Mapping[str, Path]
-) -> list[Pair]:
-    """Find each original by its contents, so that it may have been moved or renamed, and may not have changed."""
+def _originals_of(rows: Sequence[Renaming], originals: Mapping[str, Path]) -> Iterator[tuple[Renaming, str]]:
+    """Find each row's original by its contents, so that it may have been moved or renamed, and may not have changed."""
     by_digest = defaultdict(list)
     for name, path in originals.items():
         with suppress(OSError):
             by_digest[file_digest(path)].append(name)
-    pairs = []
     for row in rows:
-        name, copies = portable_name(row.output), by_digest[row.digest]
-        if name in outputs and copies:
+        if copies := by_digest[row.digest]:
             original = next((copy for copy in copies if copy.endswith(portable_name(row.original))), copies[0])
             copies.remove(original)
-            pairs.append(Pair(name, outputs[name], original, originals[original], _source_by_row(row)))
-    return pairs
+            yield row, original
 
 
 def _by_names(outputs: Mapping[str, Path], originals: Mapping[str, Path]) -> dict[str, str]:
@@ -117,32 +111,36 @@ def _by_names(outputs: Mapping[str, Path], originals: Mapping[str, Path]) -> dic
     return paired
 
 
-def pair_files(original: Path, anonymized: Path, root: Path) -> Pairing:
-    """Pair the files of two folders, or two files. `root` is the whole shared folder, which may hold `anonymized`."""
-    outputs = _eye_files(root)
-    originals = _eye_files(original)
+def pair_files(original: Path, anonymized: Path, root: Path, but_not: Collection[str] = ()) -> Pairing:
+    """Pair the files of two folders, or two files.
+
+    Args:
+        original: A file or a folder.
+        anonymized: A file or a folder.
+        root: The whole shared folder, which is `anonymized` or holds it.
+        but_not: The names of shared files that are no outputs.
+    """
+    outputs = {name: path for name, path in _eye_files(root).items() if name not in but_not}
     if anonymized != root:
         outputs = {name: path for name, path in outputs.items() if path.is_relative_to(anonymized.resolve())}
-    if original.resolve() in root.resolve().parents:
-        originals = {
-            name: path for name, path in originals.items() if not path.resolve().is_relative_to(root.resolve())
-        }
+    originals = _eye_files(original)
+    if original.resolve() in (shared := root.resolve()).parents:
+        originals = {name: path for name, path in originals.items() if not path.resolve().is_relative_to(shared)}
     if not originals:
         raise InputError(f"{original}: holds no picture or video")
+
     if rows := read_names(root):
-        pairs = _by_owners_table(rows, outputs, originals)
+        wanted = [row for row in rows if not row.output or portable_name(row.output) in outputs]
+        found = [(portable_name(row.output), own, _source_by_row(row)) for row, own in _originals_of(wanted, originals)]
     else:
         are_files = original.is_file() and anonymized.is_file()
-        pairs = []
-        for name, own in (
-            dict(zip(outputs, originals, strict=False)) if are_files else _by_names(outputs, originals)
-        ).items():
-            source = _source_by_folders(own, originals[own])
-            pairs.append(Pair(name, outputs[name], own, originals[own], source))
+        by_name = dict(zip(outputs, originals, strict=False)) if are_files else _by_names(outputs, originals)
+        found = [(name, own, _source_by_folders(own)) for name, own in by_name.items()]
     return Pairing(
-        sorted(pairs, key=lambda pair: pair.name),
-        outputs_without_original=sorted(outputs.keys() - {pair.name for pair in pairs}),
-        originals_without_output=sorted(originals.keys() - {pair.original_name for pair in pairs}),
+        [Pair(name, outputs[name], own, originals[own], source) for name, own, source in sorted(found) if name],
+        outputs_without_original=sorted(outputs.keys() - {name for name, _, _ in found}),
+        originals_without_output=sorted(originals.keys() - {own for _, own, _ in found}),
+        left_out=sorted(own for name, own, _ in found if not name),
     )
 
 

@@ -28,7 +28,7 @@ MEANINGS = {
     Flaw.LITTER: "Files that an operating system or an interrupted program left behind",
     Flaw.UNREADABLE: "Files or folders that cannot be read",
     Flaw.LOSSY: "Lossy videos that did not come out the same on this machine",
-    Flaw.OTHER_MAKER: "Folders made by another tool, or by a release that draws otherwise",
+    Flaw.OTHER_MAKER: "Folders or files of another tool, or of a release that writes them otherwise",
 }
 
 
@@ -47,7 +47,13 @@ class Checked(NamedTuple):
     kind: str
 
 
-Finding = Checked | Problem
+class OwnersFile(NamedTuple):
+    """A file that is as its owner declared it. What it holds is unchecked."""
+
+    file: str
+
+
+Finding = Checked | OwnersFile | Problem
 
 
 class Refusal(Exception):

@@ -92,6 +92,9 @@ class Report:
             return Verdict.NOT_ENOUGH_EVIDENCE, f"the folder is verified, but no original was found for {count}"
         if not problems and not self.pairing.pairs:
             return Verdict.NOT_ENOUGH_EVIDENCE, "the folder holds no picture or video"
+        if not problems and (owners := self.verification.owners_files):
+            count = counted(len(owners), "file")
+            return Verdict.PASS, f"the folder is verified, apart from {count} that the owner added and answers for"
         if not problems:
             return Verdict.PASS, "every picture is a drawing of the folder's table, and nothing else is in the folder"
         if faults := [problem for problem in problems if problem.flaw in FAULTS]:
@@ -129,6 +132,8 @@ class Report:
         sentences.append(
             f"There is no output for {counted(missing, 'original')}." if missing else "Every original has an output."
         )
+        if left_out := self.pairing.left_out:
+            sentences.append(f"That leaves aside {counted(len(left_out), 'file')} in folders that show no eye.")
         return " ".join(sentences)
 
     @property
@@ -168,12 +173,15 @@ class Report:
             "verified": self.verification.verified,
             "problems": [problem._asdict() for problem in self.verification.problems],
             "checked": [checked._asdict() for checked in self.verification.checked],
+            "owners_files": self.verification.owners_files,
+            "public_names": self.verification.public_names,
             "people": self.people,
             "sittings": self.sittings,
             "threshold": SAME_IRIS,
             "files": list(map(self._file_row, self.pairing.pairs)),
             "outputs_without_original": self.pairing.outputs_without_original,
             "originals_without_output": self.pairing.originals_without_output,
+            "left_out": self.pairing.left_out,
             "trueness": [trueness._asdict() for trueness in self.trueness],
             "attacks": _attack_rows(self.findings.attacks),
             "movements": _attack_rows(self.movements),

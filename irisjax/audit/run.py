@@ -17,7 +17,7 @@ from irisjax.audit.usefulness import Loss, loss_of, trueness_of
 from irisjax.audit.verification import verify, whole_folder
 from irisjax.data.files import remove
 from irisjax.data.shared_folder import TABLE
-from irisjax.errors import check_range
+from irisjax.errors import InputError, check_range
 from irisjax.evaluation.attacks import Attack
 from irisjax.runs.work import work_folder
 from irisjax.weights.matchers import load_matchers
@@ -63,8 +63,10 @@ def _report(original: Path, anonymized: Path, options: Options) -> Report:
     load = partial(load_matchers, backbone=options.backbone, retrain_steps=options.retrain_steps)
     matchers = load([*QUICK_MATCHERS, *options.further_matchers]) if options.further_matchers else []
     root = whole_folder(anonymized)
-    pairing = pair_files(original, anonymized, root)
+    if not original.exists():
+        raise InputError(f"{original}: no such file or folder")
     verification = verify(root)
+    pairing = pair_files(original, anonymized, root, but_not=set(verification.owners_files))
     checked = {file.file for file in verification.checked}
     verified = [pair for pair in pairing.pairs if pair.name in checked]
     losses, trueness, movements = {}, [], []

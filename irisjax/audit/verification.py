@@ -1,6 +1,6 @@
 """Proving, from a shared folder alone, that it holds drawings of its table and nothing else."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from irisjax.anonymizer.table import DRAWING
 from irisjax.audit.descriptions import check_descriptions, check_owners_files
 from irisjax.audit.folder import SharedFolder, folder_digest, list_folder
 from irisjax.audit.pictures import check_table_and_pictures
-from irisjax.audit.problems import Checked, Finding, Flaw, Problem
+from irisjax.audit.problems import Checked, Finding, Flaw, OwnersFile, Problem
 from irisjax.audit.recordings import check_recordings
 from irisjax.data.run_file import FORMAT, SETTINGS_FILE, recorded_settings
 from irisjax.data.shared_folder import DECLARED_FILE, Settings, is_shared, read_declared, read_settings
@@ -40,17 +40,21 @@ class Verification:
         digest: A SHA-256 of all the folder's files and their names.
         settings: What the folder was made with, or None if this release cannot check it.
         checked: The files that hold only what they may.
-        problems: All else.
+        problems: All that is wrong, or that could not be checked.
+        owners_files: The files that the owner has declared. What they hold is unchecked.
+        public_names: The words that the owner chose for folders, files and events. They are unchecked too.
     """
 
     digest: str
     settings: Settings | None
     checked: list[Checked]
     problems: list[Problem]
+    owners_files: Sequence[str] = ()
+    public_names: Sequence[str] = ()
 
     @property
     def verified(self) -> bool:
-        """Whether nothing is wrong or unchecked."""
+        """Whether the folder has no problem."""
         return not self.problems
 
 
@@ -102,4 +106,7 @@ def verify(folder: Path | str) -> Verification:
     reason = "is not described by frames.csv, is no side file that the anonymiser would write, and is not declared"
     problems += [Problem(name, Flaw.FOREIGN, reason) for name in foreign]
     checked = [finding for finding in findings if isinstance(finding, Checked)]
-    return Verification(digest, shared.settings, sorted(checked), sorted(problems))
+    owners = [finding.file for finding in findings if isinstance(finding, OwnersFile)]
+    return Verification(
+        digest, shared.settings, sorted(checked), sorted(problems), owners, shared.declared.public_names
+    )

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from tyro.conf import Positional, arg
 
@@ -15,6 +15,9 @@ from irisjax.cli.options import Backbone, Layout, SegmenterName
 from irisjax.data.files import DRAFT_PREFIX
 from irisjax.data.listing import LITTER
 from irisjax.workflows.options import NO_HINT, Flag
+
+if TYPE_CHECKING:
+    from irisjax.audit.verification import Verification
 
 LISTED = 20  # files of each kind that are named in the terminal
 
@@ -41,11 +44,16 @@ def _removal_of_litter(folder: Path, litter: Sequence[Problem]) -> str:
     return f"find {shlex.quote(f'{folder.absolute()}/')} \\( {wanted} \\) -prune -exec rm -r {{}} +"
 
 
-def _print_problems(folder: Path, problems: Sequence[Problem]) -> None:
+def _print_exceptions(folder: Path, found: "Verification") -> None:
+    """Print all that is wrong, unchecked, or kept by the owner's choice."""
     for flaw in Flaw:
-        _print_some(f"{folder / problem.file}: {problem.reason}" for problem in problems if problem.flaw == flaw)
-    if litter := [problem for problem in problems if problem.flaw == Flaw.LITTER]:
+        _print_some(f"{folder / problem.file}: {problem.reason}" for problem in found.problems if problem.flaw == flaw)
+    if litter := [problem for problem in found.problems if problem.flaw == Flaw.LITTER]:
         print(f"To remove the litter, run: {_removal_of_litter(folder, litter)}")
+    _print_some(f"{folder / name}: is the owner's own, and is not checked" for name in found.owners_files)
+    if found.public_names:
+        print(f"The owner chose these names, which are not checked: {', '.join(found.public_names)}")
+    _print_some(risks_chosen(found.settings) if found.settings else ())
 
 
 def verify(shared: Annotated[Positional[Path], arg(metavar="SHARED")]) -> int:
@@ -59,13 +67,13 @@ def verify(shared: Annotated[Positional[Path], arg(metavar="SHARED")]) -> int:
     from irisjax.audit.verification import verify
 
     found = verify(shared)
-    if found.verified and found.settings:
+    if found.verified:
         files = counted(len(found.checked), "file")
-        print(f"Verified: all {files} are drawings of frames.csv or hold only their allowed fields.")
-        print(*risks_chosen(found.settings), PSEUDONYMOUS, sep="\n")
+        print(f"Verified: the {files} that irisjax wrote are drawings of frames.csv or hold only their allowed fields.")
+        print(PSEUDONYMOUS)
     else:
         print(f"Not verified: {counted(len(found.problems), 'problem')}.")
-        _print_problems(shared, found.problems)
+    _print_exceptions(shared, found)
     print(f"Digest: {found.digest}")
     return len(found.problems)
 
@@ -102,12 +110,11 @@ def audit(
     report = audit(
         original, anonymized, out, Options(segmenter, layout, matchers, vgg, backbone, retrain_steps, show_eyes)
     )
-    settings = report.verification.settings
-    print(report.headline, *(risks_chosen(settings) if settings else ()), sep="\n")
-    _print_problems(whole_folder(anonymized), report.verification.problems)
+    print(report.headline)
+    _print_exceptions(whole_folder(anonymized), report.verification)
     _print_some(f"the iris matches its original's: {name}" for name in report.files_with_iris)
     _print_some(f"no original: {name}" for name in report.pairing.outputs_without_original)
-    if settings and report.pairing.outputs_without_original:
+    if report.verification.settings and report.pairing.outputs_without_original:
         print("Originals are found by their contents, through the private folder that lies beside the shared one.")
     _print_some(f"no output: {name}" for name in report.pairing.originals_without_output)
     print(f"What was lost: {report.loss_finding}")

@@ -19,6 +19,7 @@ from irisjax.evaluation.attacks import evaluate_vectors
 from irisjax.evaluation.trials import Provenance
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, render
+from tests.audit.conftest import anonymize
 from tests.conftest import person, save, save_video
 
 
@@ -60,6 +61,27 @@ def test_a_strangers_untreated_eye_fails_and_is_not_shown(audit, study, shared):
     (folder / "<b>Alice.txt").touch()
     result = audit(study, folder)
     assert result.verdict == "fail" and result.page.count("<img") == 2 and "Alice" not in result.page
+
+
+def test_the_owners_files_are_listed_as_unchecked_and_never_shown(audit, cli, study, shared):
+    folder = shared()
+    poster = save(folder / "poster & talk.png", person(77).image)
+    assert cli("declare", folder, poster).code == 0
+    assert f"{poster}: is the owner's own, and is not checked" in cli("verify", folder).out
+    result = audit(study, folder)
+    assert result.verdict == "pass" and "apart from 1 file" in result.report["summary"]
+    assert result.report["owners_files"] == [poster.name] and poster.name not in str(result.report["checked"])
+    assert "poster &amp; talk.png" in result.page and result.page.count("<img") == 3
+    save(poster, person(78).image)
+    assert audit(study, folder).verdict == "fail"
+
+
+def test_a_folder_without_eyes_is_neither_missing_nor_a_person(audit, segmenter, tmp_path):
+    save(tmp_path / "in/Alice/1.png", person(0).image)
+    save(tmp_path / "in/stimuli/grey.png", np.full((100, 100), 125, np.uint8))
+    report = audit(tmp_path / "in", anonymize(tmp_path / "in", tmp_path / "out", segmenter)).report
+    assert report["passed"] and report["people"] == 1
+    assert report["left_out"] == ["stimuli/grey.png"] and report["originals_without_output"] == []
 
 
 def test_litter_keeps_a_folder_from_passing(audit, study, shared):
