@@ -103,7 +103,7 @@ def _luck(source: Path) -> None:
     images = list(_pictures(source))
     real, drawn = [], []
     for number, (image, eyes) in enumerate(zip(images, irisjax.load_segmenter().each_eye(images), strict=True)):
-        output = irisjax.anonymize(image, scope="eye", key="luck", name=str(number))
+        output = np.asarray(irisjax.anonymize(image, scope="eye", key="luck", name=str(number)))
         for eye in (eye for eye in eyes if eye.outline):
             real.append(eye)
             drawn.append(eye.with_image(output[eye.box]))

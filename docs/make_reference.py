@@ -1,16 +1,18 @@
-"""Writes `reference.md` from the docstrings of the public names: python docs/make_reference.py"""
+"""Writes `reference.md` and the stub `irisjax/__init__.pyi` from the public names: python docs/make_reference.py"""
 
+import ast
 import inspect
+import textwrap
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import docstring_parser
 
 import irisjax
-from irisjax.segmentation.segmenter import Segmenter
 
 INTRODUCTION = """# API reference
 
@@ -18,7 +20,14 @@ Every name here is imported from `irisjax`. [Building on the functions](python.m
 page is made from the docstrings, by `python docs/make_reference.py`.
 """
 PLAIN_TYPES = (bool, int, float, str, tuple, type(None))
-RETURNED_CLASSES = {"load_segmenter": Segmenter}  # which users meet without importing them
+STUB_START = """# The public names for editors and type checkers, which cannot follow lazy imports.
+# docs/make_reference.py writes this file.
+# ruff: noqa: I001
+"""
+STUB_END = """
+__version__: str
+TOPICS: dict[str, dict[str, list[str]]]
+"""
 
 
 def _one_line(text: str | None) -> str:
@@ -43,13 +52,33 @@ def _has_own_init(thing: Any) -> bool:
     return isinstance(thing, type) and "__init__" in vars(thing)
 
 
+def _fields(thing: Any) -> Iterator[tuple[str, str, str]]:
+    """Yield each public field of a class: its name, its type, and the comment or text that follows it."""
+    if not isinstance(thing, type):
+        return
+    for base in thing.__bases__:
+        if base.__module__.startswith("irisjax"):
+            yield from _fields(base)
+    source = textwrap.dedent(inspect.getsource(thing))
+    for field, following in pairwise([*ast.parse(source).body[0].body, None]):
+        if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
+            comment = source.splitlines()[field.end_lineno - 1].partition("  # ")[2]
+            text = following.value.value if isinstance(following, ast.Expr) else comment
+            yield field.target.id, ast.unparse(field.annotation), _one_line(text)
+
+
 def _description(thing: Any) -> Iterator[str]:
     text = docstring_parser.parse(inspect.getdoc(thing) or "", docstring_parser.Style.GOOGLE)
     yield _one_line(text.short_description)
     if text.long_description:
         yield text.long_description
-    if text.params:
-        yield "\n".join(f"- `{parameter.arg_name}`: {_one_line(parameter.description)}" for parameter in text.params)
+    explained = {parameter.arg_name: _one_line(parameter.description) for parameter in text.params}
+    items = [
+        f"- `{name}` (`{kind}`)" + (f": {meaning}" if (meaning := explained.pop(name, remark)) else "")
+        for name, kind, remark in _fields(thing)
+    ]
+    if items := items + [f"- `{name}`: {meaning}" for name, meaning in explained.items()]:
+        yield "\n".join(items)
     if text.returns:
         returned = ": ".join(filter(None, [text.returns.type_name, text.returns.description]))
         yield f"**Returns:** {_one_line(returned)}"
@@ -85,10 +114,20 @@ def reference() -> str:
         paragraphs.append(f"## {topic}")
         for name in (name for names in modules.values() for name in names):
             paragraphs += _entry(name, getattr(irisjax, name))
-            if name in RETURNED_CLASSES:
-                paragraphs += _entry(RETURNED_CLASSES[name].__name__, RETURNED_CLASSES[name])
     return "\n\n".join(paragraphs) + "\n"
+
+
+def stub() -> str:
+    """Return the stub, which imports every public name."""
+    imports = [
+        f"from irisjax.{module} import {name} as {name}\n"
+        for modules in irisjax.TOPICS.values()
+        for module, names in modules.items()
+        for name in names
+    ]
+    return STUB_START + "".join(sorted(imports)) + STUB_END
 
 
 if __name__ == "__main__":
     Path(__file__).with_name("reference.md").write_text(reference(), encoding="utf-8")
+    Path(irisjax.__file__).with_suffix(".pyi").write_text(stub(), encoding="utf-8")

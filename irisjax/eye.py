@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from irisjax.errors import InputError
+from irisjax.ops.display import png_of
 from irisjax.ops.ellipse import Ellipse, sheet_to_image, strip_grid
 
 SKIN, SCLERA, IRIS, PUPIL = range(4)  # the classes of a label map
@@ -163,6 +164,10 @@ class Eye:
     def iris(self) -> np.ndarray:
         """The papers' iris mask: the pixels of class iris, without glints."""
         return (self.labels == IRIS) & (self.image <= self.glint_level)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows the image beside its labels."""
+        return png_of([self.image, self.labels.astype(np.uint8) * (255 // PUPIL)])
 
     def with_image(self, image: np.ndarray) -> "Eye":
         """Return the same geometry over other pixels."""

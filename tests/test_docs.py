@@ -86,9 +86,10 @@ def test_the_checklist_for_publishing_works_as_written(cli, tmp_path, monkeypatc
     assert read_names(Path("shared")) == [renaming for renaming in before if renaming.participant != "0003"]
 
 
-def test_the_reference_is_that_of_the_docstrings():
-    make = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]
-    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == make(), "run python docs/make_reference.py"
+@pytest.mark.parametrize(("file", "maker"), [("docs/reference.md", "reference"), ("irisjax/__init__.pyi", "stub")])
+def test_the_reference_and_the_stub_are_those_of_the_public_names(file, maker):
+    make = runpy.run_path(str(ROOT / "docs/make_reference.py"))[maker]
+    assert (ROOT / file).read_text(encoding="utf-8") == make(), "run python docs/make_reference.py"
 
 
 def test_links_lead_to_pages_and_headings():

@@ -6,6 +6,7 @@ import numpy as np
 
 from irisjax.anonymizer.table import Row
 from irisjax.eye import SKIN, Eye, Outline, pixel_grid
+from irisjax.ops.display import png_of
 
 
 class Anonymized(NamedTuple):
@@ -25,3 +26,6 @@ class Anonymized(NamedTuple):
             status = "no eye" if gaze.status == "unreadable" else gaze.status
             eyes.append(Eye(image, labels, outline, gaze.confidence, status, origin=(stage.window_x, stage.window_y)))
         return eyes
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self.image)

@@ -25,6 +25,14 @@ class Model(nnx.Module):
         """The constructor's arguments, without `rngs`."""
         return json.loads(self.config_json)
 
+    def __repr__(self) -> str:
+        """Flax would print every layer's options, which for VGG is hundreds of lines. `nnx.display` still does."""
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.config.items())
+        count = sum(math.prod(array.shape) for array in jax.tree.leaves(nnx.state(self, nnx.Param)))
+        return f"{type(self).__name__}({arguments}) with {count:,} parameters"
+
+    __str__ = __repr__
+
 
 class ShapesOnly:
     """Stands in for `nnx.Rngs` where a model's arrays will be loaded. Tracing random ones doubles the time to load."""

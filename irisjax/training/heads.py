@@ -50,12 +50,12 @@ class HeadRecipe:
 
     def check(self) -> None:
         """Raise `InputError` if a value is out of range."""
-        check_range("--hidden", self.hidden, at_least=1, at_most=MOST_HIDDEN_UNITS)
-        check_range("--epochs", self.epochs, at_least=1, at_most=MOST_EPOCHS)
-        check_range("--batch", self.batch, at_least=1, at_most=MAX_BATCH)
+        check_range("hidden", self.hidden, at_least=1, at_most=MOST_HIDDEN_UNITS)
+        check_range("epochs", self.epochs, at_least=1, at_most=MOST_EPOCHS)
+        check_range("batch", self.batch, at_least=1, at_most=MAX_BATCH)
         check_rate(self.rate)
-        check_range("--dropout", self.dropout, at_least=0, at_most=0.99)
-        check_range("--decay", self.decay, at_least=0)
+        check_range("dropout", self.dropout, at_least=0, at_most=0.99)
+        check_range("decay", self.decay, at_least=0)
         check_seed(self.seed)
 
 

@@ -32,12 +32,12 @@ MUON_UPDATE_RMS = 0.2  # that of Adam's updates, so that one learning rate suits
 
 def check_seed(seed: int) -> None:
     """Raise `InputError` unless both NumPy and JAX take this seed."""
-    check_range("--seed", seed, at_least=0, at_most=MAX_SEED)
+    check_range("seed", seed, at_least=0, at_most=MAX_SEED)
 
 
 def check_rate(rate: float | None) -> None:
     """Raise `InputError` unless this is None or can be a learning rate."""
-    check_range("--rate", rate, above=0, at_most=MAX_RATE)
+    check_range("rate", rate, above=0, at_most=MAX_RATE)
 
 
 def warm_cosine(rate: float, steps: int) -> optax.Schedule:
@@ -79,8 +79,8 @@ class Plan(Generic[M]):
     narrow_convolutions: bool = False
 
     def __post_init__(self) -> None:
-        check_range("--steps", self.steps, at_least=1, at_most=MAX_STEPS)
-        check_range("--batch", self.batch, at_least=1, at_most=MAX_BATCH)
+        check_range("steps", self.steps, at_least=1, at_most=MAX_STEPS)
+        check_range("batch", self.batch, at_least=1, at_most=MAX_BATCH)
         check_range("reports", self.reports, at_least=1)
         check_seed(self.seed)
 

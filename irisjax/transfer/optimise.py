@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from irisjax.errors import InputError, check_range
 from irisjax.models.fast_vgg import fastest_network
 from irisjax.models.vgg import VGG, check_vgg
+from irisjax.ops.display import png_of
 from irisjax.ops.inputs import batch_shape, grey_images
 from irisjax.ops.sharding import map_rows, over_items
 from irisjax.parallel.devices import items_per_device
@@ -39,6 +40,9 @@ class Transfer(NamedTuple):
     steps: Int[Array, "..."]  # evaluations of the loss
     losses: Float[Array, "... S"]  # the start's loss, then the best after each evaluation
     kept: tuple[Float[Array, "... H W"], ...]  # the image after each of the `keep` counts
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self.image)
 
 
 class Loss(NamedTuple):

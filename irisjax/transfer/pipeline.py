@@ -15,6 +15,7 @@ from jaxtyping import Array, Float
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye, Outline
 from irisjax.models.vgg import VGG, check_vgg
+from irisjax.ops.display import png_of
 from irisjax.ops.sharding import map_rows
 from irisjax.parallel.devices import DeviceMap, items_per_device
 from irisjax.segmentation.crops import CROP_SIDE, check_eyes, iris_crop, resized, with_glint
@@ -40,6 +41,9 @@ class Stylized(NamedTuple):
     steps: np.ndarray  # evaluations of the loss
     losses: Float[np.ndarray, "N E"]  # the start's loss, then the best after each evaluation
     kept: tuple[list[np.ndarray], ...]  # the 8-bit pictures after each of the `keep` counts
+
+    def _repr_png_(self) -> bytes:
+        return png_of(self.image)
 
 
 class Pair(NamedTuple):

@@ -153,7 +153,7 @@ def recorded_backbone(record: str | None) -> str | None:
         with suppress(InputError):
             if store.describe(checkpoint).get("digest") == described["digest"]:
                 return str(checkpoint)
-    raise InputError(f"{described['origin']}: this backbone was used before and is needed again; give it as --backbone")
+    raise InputError(f"{described['origin']}: this backbone was used before and is needed again; give it as `backbone`")
 
 
 def check_backbone(model: Path | str, *, recorded: str, loaded: str) -> None:

@@ -55,10 +55,10 @@ def _write_video(out: Path, setup: Setup, frames: int, number: int) -> list[dict
 
 def write_rendered_eyes(out: Path, *, people: int, shots: int, frames: int, setup: Setup, first: int) -> None:
     """Write `shots` pictures of each person, or one video if `frames` is not zero, and `gaze.csv`."""
-    check_range("--people", people, at_least=1)
-    check_range("--shots", shots, at_least=1)
-    check_range("--frames", frames, at_least=0)
-    check_range("--seed", first, at_least=0)
+    check_range("people", people, at_least=1)
+    check_range("shots", shots, at_least=1)
+    check_range("frames", frames, at_least=0)
+    check_range("seed", first, at_least=0)
     settings = {"command": "synth", "people": people, "shots": shots, "frames": frames, "setup": setup, "seed": first}
     write_person = partial(_write_video, out, setup, frames) if frames else partial(_write_pictures, out, setup, shots)
 

@@ -62,16 +62,16 @@ class SegmenterTraining:
 
 
 def _check(config: SegmenterTraining) -> None:
-    check_range("--steps", config.steps, at_least=1, at_most=MAX_STEPS)
-    check_range("--people", config.people, at_least=2, at_most=FIRST_UNSEEN_PERSON)
+    check_range("steps", config.steps, at_least=1, at_most=MAX_STEPS)
+    check_range("people", config.people, at_least=2, at_most=FIRST_UNSEEN_PERSON)
     check_batch(config.batch)
     check_rate(config.rate)
     check_seed(config.seed)
     if not config.data:
-        raise InputError("--data: give at least one data set")
+        raise InputError("`data`: give at least one data set")
     are_positive = all(0 < share < math.inf for share in config.shares)
     if not are_positive or len(config.shares) not in (0, len(config.data)):
-        raise InputError("--shares: give one positive number for each data set")
+        raise InputError("`shares`: give one positive number for each data set")
 
 
 def _read_view(person: int, shot: int) -> tuple[np.ndarray, np.ndarray]:

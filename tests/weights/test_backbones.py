@@ -73,7 +73,7 @@ def test_a_files_weights_are_found_again_by_their_checksum(hub, backbone, tmp_pa
     record = describe_backbone(load_vgg(shutil.copy(backbone, tmp_path / "my weights.safetensors")))
     assert describe_backbone(load_vgg(recorded_backbone(record))) == record
     shutil.rmtree(tmp_path / "cache")
-    with pytest.raises(InputError, match="give it as --backbone"):
+    with pytest.raises(InputError, match="give it as `backbone`"):
         recorded_backbone(record)
     assert {recorded_backbone(text) for text in (None, "iriscode 1", "argus 34c3e7ce2ae193b6")} == {None}
 
