@@ -18,6 +18,7 @@ from irisjax.synth.render import CAMERAS, render
 RATE = 120
 TRIALS, TRIAL_SECONDS = 4, 2.0
 DILATIONS = {"face": 0.44, "house": 0.36}
+PUPIL_FRAMES = 24  # that the pupil takes to follow
 VISITS = ("before", "after")
 FIXATION_SECONDS = 0.5
 SACCADE_SECONDS, SACCADE_SECONDS_A_DEGREE = 0.021, 0.0022  # the usual main sequence
@@ -43,6 +44,7 @@ def _script(person: int, visit: int) -> tuple[Trace, np.ndarray]:
     seconds = np.arange(round(TRIALS * TRIAL_SECONDS * RATE)) / RATE
     trials = [(trial * TRIAL_SECONDS, list(DILATIONS)[(person + visit + trial) % 2]) for trial in range(TRIALS)]
     pupil = np.array([DILATIONS[trials[int(time / TRIAL_SECONDS)][1]] for time in seconds])
+    pupil = np.convolve(np.pad(pupil, (PUPIL_FRAMES - 1, 0), "edge"), np.full(PUPIL_FRAMES, 1 / PUPIL_FRAMES), "valid")
     starts = np.arange(FIXATION_SECONDS, seconds[-1] - FIXATION_SECONDS / 2, FIXATION_SECONDS)
     blinks = rng.choice(starts[1::3], BLINKS, replace=False)
     gaze = np.zeros((len(seconds), 2))
