@@ -47,8 +47,8 @@ def _observed(path: Path, frames: Iterable[Frame], segmenter: Segmenter) -> Iter
 
 
 def _focal_length_of(video: Path, stated: float | None) -> float | None:
-    recording = recording_in(video.parent)
-    return recording.focal_length(video) if stated is None and recording and tracker_of_eye_video(video) else stated
+    recording = recording_in(video.parent) if stated is None and tracker_of_eye_video(video) else None
+    return recording.focal_length(video) if recording else stated
 
 
 def _planned(focal_length: float | None, source: Source) -> Source:
