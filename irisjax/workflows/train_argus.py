@@ -29,7 +29,6 @@ from irisjax.workflows.options import NO_HINT, Flag, Name, OptionalFloat, Option
 RENDERED_SHOTS = 3
 MOST_TEST_IMAGES = 96
 STRIPS_AT_ONCE = 512
-RECORDED_IF_GIVEN = ("paper", "plain", "embed_dim", "polar")  # so that a folder without these settings resumes
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,7 @@ def train_argus(out: Path, config: ArgusTraining) -> Path:
     head = config.head or ("published" if config.paper else "sectors")
     start = _first_model(config, head)
 
-    chosen = asdict(config) | asdict(recipe) | {"head": head}
-    settings = {name: value for name, value in chosen.items() if value or name not in RECORDED_IF_GIVEN}
+    settings = asdict(config) | asdict(recipe) | {"head": head}
     inputs = [config.data, config.segmenter, config.start]
     weights = [version_of(segmenter), model_digest(start) if config.start else None]
     with training_run(out, settings, datasets=[samples], inputs=inputs, weights=weights) as run:

@@ -169,7 +169,7 @@ def train_gaze(out: Path, config: GazeTraining, trainer: Trainer | None = None) 
     """Train in the run folder `out`, and return the checkpoint. A `trainer` replaces the folder's own."""
     recorded = recorded_settings(out)  # a run goes on with the features that it began with
     tilts = recorded.get("tilts", False) if recorded else not config.paper
-    fine_tuned = "fine_tuned" in recorded if recorded else config.paper and config.kind == "appearance"
+    fine_tuned = recorded.get("fine_tuned", False) if recorded else config.paper and config.kind == "appearance"
     recipe = config.recipe(fine_tuned)
     recipe.check()
     check_range("people", config.people, at_least=2)
@@ -181,7 +181,7 @@ def train_gaze(out: Path, config: GazeTraining, trainer: Trainer | None = None) 
         resnet = load_resnet(config.backbone or recorded_backbone(recorded.get("backbone")))
     backbone = None if resnet is None else describe_backbone(resnet)
 
-    settings = asdict(config) | {"backbone": backbone, "tilts": tilts} | ({"fine_tuned": True} if fine_tuned else {})
+    settings = asdict(config) | {"backbone": backbone, "tilts": tilts, "fine_tuned": fine_tuned}
     del settings["limit"]  # it changes the data, and so trains anew
     weights = [version_of(segmenter)]
     if recipe.batch != PAPER_GAZE_HEAD.batch:

@@ -11,6 +11,7 @@ import pytest
 
 from experiments import published
 from irisjax.cli import run
+from irisjax.recognition.classifier import SMALL_CLASSIFIER
 from irisjax.workflows.judging import Judge
 from irisjax.workflows.methods import METHODS
 from tests.conftest import finished, hosts, person, save, spawn, table
@@ -195,10 +196,13 @@ def test_transfer_impact_on_two_hosts_of_two_devices_attacks_as_one_host_does(ex
 
 @pytest.mark.processes
 def test_the_default_batches_suit_three_devices(small, tmp_path):
-    finished(spawn(*small, "-o", tmp_path, module="experiments.recognition", JAX_NUM_CPU_DEVICES="3"))
-    results = json.loads((tmp_path / "results.json").read_text())
-    assert results["hardware"].startswith("3 x") and results["iriscode"]["rank1"] == 1
-    assert (tmp_path / "figure4.pdf").read_bytes().startswith(b"%PDF")
+    data = "--data", write_people(tmp_path / "data", 4), "-o", tmp_path / "run"
+    options = "--matchers", "style", "tuned-argus", "--retrain-steps", 1, "--methods", "noise"
+    finished(spawn(*small, *data, *options, module="experiments.obfuscation", JAX_NUM_CPU_DEVICES="3"))
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    (tuned,) = [attack for attack in results["methods"][0]["attacks"] if attack["matcher"] == "tuned-argus"]
+    assert results["hardware"].startswith("3 x") and tuned["rank1"] == 1
+    assert (tmp_path / "run/tradeoff.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.processes
@@ -209,10 +213,24 @@ def test_reconstructions_approach_the_style(small, tmp_path):
 
 
 @pytest.mark.processes
-def test_the_benchmark_on_the_openeds_layouts_retrains_argus_and_trains_gaze(experiment, openeds):
-    data = "--data", openeds[0], "--gaze-data", openeds[1], "--retrain-steps", 2
-    options = "--matchers", "iriscode", "tuned-argus", "--methods", "blur:2"
-    original, blurred = experiment("obfuscation", *data, *options)["methods"]
-    rank1 = {(attack["matcher"], attack["attacker"]): attack["rank1"] for attack in original["attacks"]}
-    assert rank1["iriscode", "unaware"] > 0.8 and rank1["tuned-argus", "retrained"] > 0.6
-    assert set(blurred["utility"]["gaze_error"]) == {"model", "appearance"}
+def test_the_papers_preset_follows_the_authors_protocol(experiment, openeds, narrow_resnet, tmp_path, monkeypatch):
+    donors_of = {}
+
+    def note_donors():
+        def method(eyes, donors, seeds):
+            donors_of[eyes[0].image.shape] = [donor.image for donor in donors]
+            return [eye.image for eye in eyes]
+
+        return method
+
+    monkeypatch.setitem(METHODS, "rubber-sheet", note_donors)
+    monkeypatch.setattr("experiments.common.PAPER_CLASSIFIER", SMALL_CLASSIFIER)
+    monkeypatch.setattr("experiments.bench.AUTHORS_DONOR", "test/0005/001.png")
+    users = write_users_with_two_eyes(tmp_path / "users", users=2, pictures=3)
+    data = "--data", users, "--gaze-data", openeds[1], "--segmenter", "default", "--gaze-segmenter", "default"
+    options = "--preset", "paper", "--epochs", 1, "--matchers", "style", "--methods", "rubber-sheet"
+    original, _ = experiment("obfuscation", *data, *options)["methods"]
+    assert original["images"] == len(donors_of[240, 320]) == 2  # the held-out picture of each user
+    np.testing.assert_array_equal(donors_of[400, 640], [person(5, 1, "headset").image] * 6)  # the validation split
+    assert set(original["utility"]["gaze_error"]) == {"model", "appearance"}
+    assert json.loads((tmp_path / "run/gaze appearance/model/model.json").read_text())["kind"] == "GazeNetwork"

@@ -1,24 +1,16 @@
 import cv2
-import jax
 import numpy as np
 import pytest
-from flax import nnx
 
 import irisjax
 from irisjax.eye import Eye
-from irisjax.models import resnet
 from irisjax.ops.metrics import angular_error
 from irisjax.weights.store import load_model
 from irisjax.workflows.train_gaze import GazeTraining, train_gaze
 from tests.conftest import save
 
 
-def test_the_papers_appearance_model_trains_its_resnet_and_is_stored_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(resnet, "DEPTHS", (1, 1, 1, 1))
-    monkeypatch.setattr(resnet, "WIDTHS", (2, 3, 4, 5))
-    start = jax.jit(lambda: resnet.ResNet50("narrow", rngs=nnx.Rngs(0)))()
-    monkeypatch.setattr("irisjax.workflows.train_gaze.load_resnet", lambda name: start)
-    monkeypatch.setattr("irisjax.runs.training._plot_metrics", lambda *_: None)
+def test_the_papers_appearance_model_trains_its_resnet_and_is_stored_whole(narrow_resnet, tmp_path):
     images = [cv2.circle(np.zeros((20, 32), np.uint8), (16, 10), 2 + 6 * n, 255, cv2.FILLED) for n in range(2)]
     directions = np.array([[0.6, 0, 0.8], [-0.6, 0, 0.8]])
     rows = []
@@ -30,6 +22,7 @@ def test_the_papers_appearance_model_trains_its_resnet_and_is_stored_whole(tmp_p
     config = GazeTraining(str(tmp_path / "data"), "appearance", paper=True, epochs=1, rate=1e-2)
     checkpoint = train_gaze(tmp_path / "run", config)
     network, notes = load_model(checkpoint, "GazeNetwork")
-    assert np.abs(network.resnet.conv1.kernel[...] - start.conv1.kernel[...]).max() == pytest.approx(1e-2, rel=0.01)
+    change = network.resnet.conv1.kernel[...] - narrow_resnet.conv1.kernel[...]
+    assert np.abs(change).max() == pytest.approx(1e-2, rel=0.01)  # Adam's first step
     found = irisjax.GazeEstimator(checkpoint)([Eye(image, image, None) for image in images])
     assert angular_error(found, directions).mean() == pytest.approx(notes["error"], abs=0.01)

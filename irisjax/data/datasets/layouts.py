@@ -14,7 +14,7 @@ from irisjax.synth.render import Setup
 RENDERED = "rendered"
 
 
-class Layout(NamedTuple):
+class FolderLayout(NamedTuple):
     """How a kind of data set lies on disk."""
 
     fits: Callable[[Path], object]  # true for a folder in this layout
@@ -24,9 +24,13 @@ class Layout(NamedTuple):
 
 # The first that fits is taken.
 LAYOUTS = {
-    "OpenEDS2020": Layout(lambda root: splits_with("sequences", root), read_openeds2020, "openEDS2020-GazePrediction"),
-    "OpenEDS2019": Layout(lambda root: splits_with("images", root), read_openeds2019, "Semantic_Segmentation_Dataset"),
-    "folders": Layout(Path.is_dir, read_identity_folders),
+    "OpenEDS2020": FolderLayout(
+        lambda root: splits_with("sequences", root), read_openeds2020, "openEDS2020-GazePrediction"
+    ),
+    "OpenEDS2019": FolderLayout(
+        lambda root: splits_with("images", root), read_openeds2019, "Semantic_Segmentation_Dataset"
+    ),
+    "folders": FolderLayout(Path.is_dir, read_identity_folders),
 }
 
 
