@@ -19,9 +19,9 @@ from irisjax.eye import IRIS, PUPIL, SKIN, Eye, pixel_grid
 from irisjax.ops.metrics import iou
 from irisjax.reports.tables import markdown
 from irisjax.segmentation.artefacts import other_camera
-from irisjax.segmentation.scenes import scene
+from irisjax.segmentation.rooms import room
 from irisjax.segmentation.segmenter import Segmenter
-from irisjax.segmentation.views import training_view
+from irisjax.segmentation.views import ODD_CAMERAS, training_view
 from irisjax.synth.geometry import outline_of
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, Setup, random_pose, recording, render
@@ -36,6 +36,7 @@ WRONG_LIDS_IOU = 0.7  # of the opening
 HALF_SHUT = (0.3, 0.4, 0.5, 0.6)  # the lids' openness
 SURE = 0.8  # a confidence
 SHEET_TILES, SHEET_COLUMNS, SHEET_TILE_SIDE = 64, 8, 192
+GREEN, YELLOW, RED = (0, 255, 0), (0, 255, 255), (0, 0, 255)
 
 
 def _fitted_labels(eye: Eye) -> np.ndarray:
@@ -53,7 +54,7 @@ def iris_ious(data: str, segmenters: dict[str, Segmenter], ritnet: Peer | None) 
 
     row: dict[str, Any] = {"data": Path(data).name, "images": len(samples)}
     for name, segmenter in segmenters.items():
-        row[name] = mean_iou(eye.labels for eye in segmenter.stream(images))
+        row[name] = mean_iou(eye.labels for eye in segmenter(images))
     if ritnet is not None:
         row["RITnet"] = mean_iou(map(ritnet, images))
     row["the masks' own outlines"] = mean_iou(map(_fitted_labels, eyes_of(samples, None)))
@@ -94,8 +95,12 @@ class HardCases:
         self.bright = [render(person, bright, random_pose(rng, "tracker"), rng) for person in persons]
         views = itertools.starmap(training_view, itertools.product(persons, range(4)))
         self.open = [eye for eye in views if eye.outline and shows_half_its_pupil(eye)]
-        rooms = [scene(image / np.float32(255), rng) for image in self.half_shut]
-        self.empty = [other_camera(room, np.zeros(room.shape, np.uint8), rng) for room in rooms]
+        rooms = [room(image.shape, rng) for image in self.half_shut]
+        self.empty = [other_camera(image, np.zeros(image.shape, np.uint8), rng) for image in rooms]
+        self.odd = {}
+        for odd in ODD_CAMERAS:
+            views = (training_view(person, 4, odd) for person in persons)
+            self.odd[odd] = [eye for eye in views if eye.outline and shows_half_its_pupil(eye)]
 
     def scores(self, segmenter: Segmenter) -> dict[str, str]:
         """Return how often the segmenter gets each kind of case right or wrong."""
@@ -112,11 +117,15 @@ class HardCases:
             "shut eyes called closed": _count([eye.status == "closed" for eye in segmenter(self.shut)]),
             "bright pupils found": _count(_right_pupils(segmenter(eye.image for eye in self.bright), self.bright)),
             "open eyes under any camera with the right pupil": _count(_right_pupils(found, self.open)),
+            "those measured with the right limbus and lids": f"{len(right_shapes)} of {len(measured)}",
             "those called closed": _count([eye.status == "closed" for eye in found]),
             f"wrong limbi or lids with confidence over {SURE}": _count([e.confidence > SURE for e in wrong_shapes]),
             f"right ones with confidence over {SURE}": _count([e.confidence > SURE for e in right_shapes]),
             "empty pictures called closed": _count([eye.status == "closed" for eye in empty]),
             "empty pictures called open": _count([eye.status == "open" for eye in empty]),
+        } | {
+            f"{odd}: the right pupil": _count(_right_pupils(segmenter(eye.image for eye in truths), truths))
+            for odd, truths in self.odd.items()
         }
 
 
@@ -134,12 +143,15 @@ def _right_pupils(found: Sequence[Eye], truths: Sequence[Eye]) -> list[bool]:
 
 
 def _tile(eye: Eye) -> np.ndarray:
-    """Return the eye with its status and a few dots on its pupil, which leave the true edge in view."""
+    """Return the eye with its status and dots on its outline, which leave the true edges in view."""
     scale = SHEET_TILE_SIDE / np.array(eye.image.shape[::-1])
     tile = cv2.cvtColor(cv2.resize(eye.image, (SHEET_TILE_SIDE, SHEET_TILE_SIDE)), cv2.COLOR_GRAY2BGR)
     if eye.outline is not None:
-        for point in np.rint((eye.outline.pupil.points(8) + 0.5) * scale - 0.5).astype(int).tolist():
-            cv2.circle(tile, point, 1, (0, 255, 0), -1)
+        pupil, limbus, lids, _ = eye.outline
+        curves = {GREEN: pupil.points(8), YELLOW: limbus.points(16), RED: np.vstack(lids.points())}
+        for colour, points in curves.items():
+            for point in np.rint((points + 0.5) * scale - 0.5).astype(int).tolist():
+                cv2.circle(tile, point, 1, colour, -1)
     cv2.putText(tile, eye.status, (3, SHEET_TILE_SIDE - 5), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 120, 255))
     return tile
 

@@ -18,7 +18,7 @@ TOPICS = {
         "segmentation.masks": ["from_mask"],
         "synth.render": ["portrait"],
         "segmentation.segmenter": ["Segmenter"],
-        "segmentation.fitting": ["Prediction", "Beliefs"],
+        "models.unet": ["Detector"],
     },
     "Files": {
         "data.images": ["read_image"],

@@ -45,6 +45,7 @@ from irisjax.models.argus import match_iris as match_iris
 from irisjax.models.heads import Head as Head
 from irisjax.models.resnet import ResNet50 as ResNet50
 from irisjax.models.style_network import StyleNetwork as StyleNetwork
+from irisjax.models.unet import Detector as Detector
 from irisjax.models.vgg import Layer as Layer
 from irisjax.models.vgg import VGG as VGG
 from irisjax.models.vgg_features import cnn_features as cnn_features
@@ -76,8 +77,6 @@ from irisjax.runs.training import train as train
 from irisjax.runs.work import Step as Step
 from irisjax.runs.work import WorkFolder as WorkFolder
 from irisjax.segmentation.crops import iris_crop as iris_crop
-from irisjax.segmentation.fitting import Beliefs as Beliefs
-from irisjax.segmentation.fitting import Prediction as Prediction
 from irisjax.segmentation.masks import from_mask as from_mask
 from irisjax.segmentation.segmenter import Segmenter as Segmenter
 from irisjax.segmentation.stacks import EyeArrays as EyeArrays

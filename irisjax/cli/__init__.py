@@ -36,6 +36,7 @@ COMMANDS = {
     "enroll": Command("recognise", "Save a gallery's templates.", spans_hosts=False),
     "synth": Command("make", "Render eyes with exact labels, as pictures or videos.", spans_hosts=False),
     "train segmenter": Command("train", "Train or fine-tune a segmenter."),
+    "train detector": Command("train", "Train or fine-tune the network that finds eyes."),
     "train classifier": Command("train", "Train the style paper's identity classifier."),
     "train argus": Command("train", "Train or fine-tune Argus, a learnt iris matcher."),
     "train gaze": Command("train", "Train a gaze estimator for one camera set-up."),

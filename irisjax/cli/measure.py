@@ -11,7 +11,12 @@ from irisjax.workflows.options import NO_HINT, Flag
 
 
 def segment(
-    inputs: Inputs, out: Out, segmenter: SegmenterName = "default", masks: Masks = None, overlays: Flag = False
+    inputs: Inputs,
+    out: Out,
+    segmenter: SegmenterName = "default",
+    layout: Layout = None,
+    masks: Masks = None,
+    overlays: Flag = False,
 ) -> int:
     """Write a label map (0 skin, 1 sclera, 2 iris, 3 pupil) for each picture or video, and geometry.csv.
 
@@ -22,7 +27,7 @@ def segment(
     """
     from irisjax.workflows.segment import segment_files
 
-    return segment_files(inputs, out, load_segmenter(segmenter), masks, overlays)
+    return segment_files(inputs, out, load_segmenter(segmenter, layout), masks, overlays)
 
 
 def gaze(

@@ -12,7 +12,7 @@ from irisjax.runs.training import METRICS_TABLE
 from irisjax.workflows.train_argus import ArgusTraining, train_argus
 from irisjax.workflows.train_classifier import ClassifierTraining, train_classifier
 from irisjax.workflows.train_gaze import GazeTraining, train_gaze
-from irisjax.workflows.train_segmenter import SegmenterTraining, train_segmenter
+from irisjax.workflows.train_segmenter import SegmenterTraining, train_detector, train_segmenter
 from irisjax.workflows.train_stylizer import StylizerTraining, train_stylizer
 
 TRAINING = arg(name="training")  # the heading of these options in the help
@@ -32,6 +32,15 @@ def segmenter(out: Out, config: Annotated[SegmenterTraining, TRAINING]) -> None:
     """
     split_cpu_into_devices(config.batch)
     _print_result(train_segmenter(out, config))
+
+
+def detector(out: Out, config: Annotated[SegmenterTraining, TRAINING]) -> None:
+    """Train the network that finds eyes, on scenes made of labelled eyes. Give its folder as a --segmenter.
+
+    Example: irisjax train detector --data rendered labelled --start default --steps 500 -o my-detector
+    """
+    split_cpu_into_devices(config.batch)
+    _print_result(train_detector(out, config))
 
 
 def argus(out: Out, config: Annotated[ArgusTraining, TRAINING]) -> None:

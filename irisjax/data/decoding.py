@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Set
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -81,6 +81,7 @@ class Decoder:
     def _attempts(self, wanted: Container[int] | None, threaded: bool) -> Iterator[av.VideoFrame | None]:
         """Yield the frames in turn, and None at each sign of damage."""
         places = iter(self.timeline.places)
+        skips = isinstance(wanted, Set) and wanted <= self.timeline.keys
         with _opened(self.path) as (container, streams):
             codec = streams[0].codec_context
             if codec.name == "mjpeg":
@@ -91,7 +92,7 @@ class Decoder:
             with suppress(av.FFmpegError):  # the timeline has noted where the file breaks off
                 for packet in container.demux(streams[0]):
                     packet.pts = int(next(places, -1)) if holds_a_frame(packet) else -1
-                    is_needed = wanted is None or packet.pts in wanted or not codec.codec.intra_only
+                    is_needed = wanted is None or packet.pts in wanted or not (skips or codec.codec.intra_only)
                     if packet.size > 0 and is_needed:
                         yield from self._frames_of(codec, packet)
             yield from self._frames_of(codec, None)

@@ -63,6 +63,7 @@ class Video:
 
     Attributes:
         frame_count: How many frames to expect.
+        key_frames: The numbers of those that can be read without decoding others.
         failures: Lines about what is lost, such as the end of a file that was cut short.
         remarks: Lines about what was mended.
     """
@@ -74,10 +75,12 @@ class Video:
         self._decoder = None
         if path.suffix.lower() in IMAGE_SUFFIXES:
             self.frame_count = count_pages(path)
+            self.key_frames = list(range(self.frame_count))
             return
         tracker = trackers.tracker_of_eye_video(path)
         self._decoder = Decoder(path, full_range=tracker is not None and tracker.stores_full_range)
         self.frame_count = len(self._decoder.timeline.ticks)
+        self.key_frames = sorted(self._decoder.timeline.keys)
 
     def frames(self, wanted: Container[int] | None = None) -> Iterator[Frame]:
         """Yield all frames, or those whose numbers are wanted. A file that breaks off yields those before the break."""

@@ -37,6 +37,7 @@ class Timeline(NamedTuple):
     places: np.ndarray  # [frames]: for each packet in the file's order, the number of its frame
     repaired: int = 0  # how many times were out of order
     cut_short: bool = False
+    keys: frozenset[int] = frozenset()  # the numbers of the frames that can be decoded on their own
 
     def stamp(self, number: int) -> Stamp:
         """Return a frame's stamp. It lasts until the next frame."""
@@ -112,6 +113,7 @@ def read_timeline(container: Any, stream: Any) -> Timeline:
     # AVI stores only when each packet is decoded. Its frames are shown at those same times, in the decoder's order.
     by_decoding_time = container.format.name == "avi"
     times = array("q")
+    key_packets = []
     packets = 0
     duration = 1
     broke_off = False
@@ -121,6 +123,8 @@ def read_timeline(container: Any, stream: Any) -> Timeline:
             if holds_a_frame(packet):
                 time = packet.dts if by_decoding_time or packet.pts is None else packet.pts
                 following = times[-1] + duration if times else 0
+                if packet.is_keyframe:
+                    key_packets.append(len(times))
                 times.append(following if time is None else time)
                 duration = packet.duration or duration
                 broke_off = packet.is_corrupt
@@ -141,4 +145,6 @@ def read_timeline(container: Any, stream: Any) -> Timeline:
     else:  # these formats count dropped frames too, or none
         end = (ticks[-1] + LENGTH_SLACK_FRAMES * max(duration, typical_step(ticks))) * float(time_base)
         too_few = not repaired and end + LENGTH_SLACK_SECONDS < _stated_seconds(stream)
-    return Timeline(ticks, duration, time_base, np.argsort(order), repaired, bool(broke_off or too_few))
+    places = np.argsort(order)
+    keys = frozenset(places[key_packets].tolist())
+    return Timeline(ticks, duration, time_base, places, repaired, bool(broke_off or too_few), keys)

@@ -1,6 +1,7 @@
 """One streaming map over the devices of this machine."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -47,6 +48,7 @@ def split_cpu_into_devices(batch: int) -> None:
     if jax.config.values["jax_num_cpu_devices"] >= 0 or jax.distributed.is_initialized():
         return
     cores = 2 ** int(math.log2(min(core_count(), MAX_CPU_DEVICES)))
+    os.environ.setdefault("PJRT_NPROC", str(2 * core_count()))  # without spare threads, XLA's devices can deadlock
     with suppress(RuntimeError):
         jax.config.update("jax_num_cpu_devices", math.gcd(batch, cores))
 

@@ -1,4 +1,8 @@
-"""Training examples for segmenters: labelled pictures in other framings, and pictures with no eye or several."""
+"""Training examples for segmenters: labelled pictures in other framings, and pictures without an eye.
+
+A labelled picture is three 8-bit planes `[3, H, W]`: the picture, its labels, and its whole labels, which are those
+that it would have without lids.
+"""
 
 from typing import NamedTuple
 
@@ -9,59 +13,57 @@ from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, UNKNOWN
 from irisjax.segmentation.artefacts import other_camera, other_face
 from irisjax.segmentation.fitting import is_slit
 from irisjax.segmentation.profiles import profile
-from irisjax.segmentation.scenes import scene
+from irisjax.segmentation.rooms import room
+from irisjax.segmentation.windows import VIEW_RADII
 
-OPEN, CLOSED, NO_EYE, SEVERAL_EYES = range(4)  # the network's classes of picture
+OPEN, CLOSED, NO_EYE = range(3)  # the network's classes of picture
 UNDECIDED = -1  # a picture that may be of any class
-IGNORED = UNKNOWN + 1  # a label that allows any class
 
-SCENE_CHANCE = 0.06
-SKIN_CHANCE = 0.06
-SEVERAL_EYES_CHANCE = 0.045
-PROFILE_CHANCE = 0.14  # in place of a fully labelled picture
-UPSIDE_DOWN_CHANCE = 0.3
-ANY_ANGLE_CHANCE = 0.3
-ANY_ANGLE_CHANCE_WITH_MASKS = 0.08  # masks of the iris alone come from upright scanners, and teach fine detail
+ROOM_CHANCE = 0.07
+SKIN_CHANCE = 0.04
+PROFILE_CHANCE = 0.1  # in place of a fully labelled picture
+SHUT_CHANCE = 0.1  # of looking for a shut eye, since those are rare in the pool and hard to tell
+UNCROPPED_CHANCE = 0.25
+SQUASHED_CHANCE = 0.12
+QUARTER_TURN_CHANCE = 0.4
+ANY_ANGLE_CHANCE = 0.2
 
 LEAST_PUPIL_PIXELS = 8
 LEAST_IRIS_PIXELS = 40
-LAYOUTS = ((1, 2), (1, 2), (1, 2), (2, 1), (2, 1), (1, 3), (3, 1), (4, 1), (2, 2))  # rows and columns of eyes
 
 Shape = tuple[int, int]
 
 
-class Example(NamedTuple):
-    """A float32 picture with white at 1, its labels and its class."""
+class Shot(NamedTuple):
+    """A float32 picture with white at 1, its labels, its whole labels and its class."""
 
     image: np.ndarray
     labels: np.ndarray
+    whole: np.ndarray
     status: int
 
 
-def _warped(pair: np.ndarray, shape: Shape, centre: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a picture and its labels in `shape`. `centre` and the 2x2 map `linear` are in shares of the sides."""
-    image, labels = pair
-    source_size = np.array(image.shape[::-1])
-    size = np.array(shape[::-1])
-    in_pixels = source_size[:, None] * linear / size
-    matrix = np.column_stack([in_pixels, centre * source_size - 0.5 - in_pixels @ (size - 1) / 2])
-
-    def warp(plane: np.ndarray, interpolation: int) -> np.ndarray:
-        flags = interpolation | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(plane, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-    return warp(image, cv2.INTER_LINEAR) / np.float32(255), warp(labels, cv2.INTER_NEAREST)
+def disc_of(labels: np.ndarray) -> np.ndarray:
+    """Return a mask of the iris and the pupil."""
+    return (labels == IRIS) | (labels == PUPIL)
 
 
-def _random_turn(rng: np.random.Generator, any_angle_chance: float) -> np.ndarray:
-    """Return a 2x2 map that turns, stretches a little, and mirrors half of the time."""
+def iris_place(whole: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the centre `[2]` and the radius of the iris in whole labels. The radius is 0 if they have none."""
+    x, y, width, height = cv2.boundingRect(disc_of(whole).view(np.uint8))
+    return np.array([x + width / 2, y + height / 2]), max(width, height) / 2
+
+
+def random_turn(rng: np.random.Generator, boldness: float = 1.0) -> np.ndarray:
+    """Return a 2x2 map that turns, stretches a little or at times a lot, and mirrors half of the time."""
     angle = rng.normal(0, 0.12)
-    if rng.uniform() < any_angle_chance:
+    if rng.uniform() < boldness * ANY_ANGLE_CHANCE:
         angle = rng.uniform(0, 2 * np.pi)
-    elif rng.uniform() < UPSIDE_DOWN_CHANCE:
-        angle += np.pi
+    elif rng.uniform() < boldness * QUARTER_TURN_CHANCE:
+        angle += np.pi / 2 * rng.choice([1, 2, 2, 3])
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return turn * rng.lognormal(0, 0.06, 2) * [rng.choice([-1, 1]), 1]
+    stretch = rng.lognormal(0, 0.3 if rng.uniform() < boldness * SQUASHED_CHANCE else 0.09)
+    return turn * [rng.choice([-1, 1]) * stretch, 1 / stretch]
 
 
 def _is_shut(labels: np.ndarray) -> bool:
@@ -69,80 +71,81 @@ def _is_shut(labels: np.ndarray) -> bool:
     return not shows_pupil and is_slit((labels >= SCLERA) & (labels <= PUPIL))
 
 
-def _has_iris_alone(pair: np.ndarray) -> bool:
-    _, labels = pair
-    return labels.max() == UNKNOWN
+def shoot(planes: np.ndarray, shape: Shape, centre: np.ndarray, linear: np.ndarray, rng: np.random.Generator) -> Shot:
+    """Return a labelled picture on another face, in `shape` about `centre`. `linear` maps its pixels to the planes'."""
+    matrix = np.column_stack([linear, centre - 0.5 - linear @ (np.array(shape[::-1]) - 1) / 2])
 
+    def warp(plane: np.ndarray, interpolation: int, border: int) -> np.ndarray:
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane, matrix, shape[::-1], flags=flags, borderMode=border, borderValue=UNKNOWN)
 
-def _one_eye(
-    pair: np.ndarray, shape: Shape, rng: np.random.Generator, any_angle_chance: float = ANY_ANGLE_CHANCE
-) -> Example:
-    """Return the picture mirrored, turned, zoomed and shifted, on another face."""
-    if _has_iris_alone(pair):
-        any_angle_chance = ANY_ANGLE_CHANCE_WITH_MASKS
-    linear = _random_turn(rng, any_angle_chance) * np.exp(rng.uniform(-0.25, 0.12))
-    image, labels = _warped(pair, shape, rng.normal(0.5, 0.07, 2), linear)
+    image = warp(planes[0], cv2.INTER_LINEAR, cv2.BORDER_REPLICATE) / np.float32(255)
+    labels = warp(planes[1], cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+    whole = warp(planes[2], cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     image, labels = other_face(image, labels, rng)
     if np.count_nonzero(labels == PUPIL) >= LEAST_PUPIL_PIXELS:
-        return Example(image, labels, OPEN)
-    if _is_shut(pair[1]):
-        return Example(image, labels, CLOSED)
-    shows_iris = np.count_nonzero(labels == IRIS) >= LEAST_IRIS_PIXELS
-    return Example(image, labels, OPEN if shows_iris else UNDECIDED)
+        return Shot(image, labels, whole, OPEN)
+    if _is_shut(planes[1]):
+        return Shot(image, labels, whole, CLOSED)
+    return Shot(image, labels, whole, OPEN if np.count_nonzero(labels == IRIS) >= LEAST_IRIS_PIXELS else UNDECIDED)
 
 
-def _skin_alone(pair: np.ndarray, shape: Shape, rng: np.random.Generator) -> Example:
-    """Return a close view of lashes, a brow or the eye's corner, such as the search shows the network."""
+def pick(pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return one of the pool's `[N, 3, H, W]` labelled pictures, or at times a sketch of an eye in profile."""
+    draws = [pool[number] for number in rng.integers(len(pool), size=20 if rng.uniform() < SHUT_CHANCE else 1)]
+    planes = next((planes for planes in draws if not np.any(planes[1] == IRIS)), draws[0])
+    if rng.uniform() < PROFILE_CHANCE and planes[1].max() < UNKNOWN:
+        return profile(planes.shape[-1], rng)
+    return planes
+
+
+def _close_up(planes: np.ndarray, shape: Shape, rng: np.random.Generator, closely: bool) -> Shot:
+    """Return all of the picture or, if `closely`, mostly the view about the eye that the detector would choose."""
+    size = np.array(planes.shape[:0:-1])
+    centre, radius = iris_place(planes[2])
+    span = size
+    if closely and radius > 0 and rng.uniform() > UNCROPPED_CHANCE:
+        span = np.minimum(VIEW_RADII * radius * rng.lognormal(0.05, 0.15), size)
+    centre = np.clip(centre, span / 2, size - span / 2) + span * rng.normal(0, 0.07, 2)
+    boldness = 0.3 if planes[1].max() == UNKNOWN else 1.0  # masks of the iris come from scanners, and teach fine detail
+    linear = span[:, None] * random_turn(rng, boldness) * np.exp(rng.uniform(-0.22, 0.08)) / shape[::-1]
+    return shoot(planes, shape, centre, linear, rng)
+
+
+def without_eye(image: np.ndarray) -> Shot:
+    """Return the labels of a picture that shows no eye."""
+    return Shot(image, np.full(image.shape, SKIN, np.uint8), np.full(image.shape, SCLERA, np.uint8), NO_EYE)
+
+
+def skin_alone(planes: np.ndarray, shape: Shape, rng: np.random.Generator) -> Shot:
+    """Return a close view of lashes, a brow or the eye's corner. Where none is found, return a room."""
+    side = min(planes.shape[1:])
     for _ in range(4):
-        zoom = rng.uniform(0.15, 0.45)
-        centre = rng.uniform(zoom / 2, 1 - zoom / 2, 2)
-        image, labels = _warped(pair, shape, centre, zoom * _random_turn(rng, ANY_ANGLE_CHANCE))
-        if not np.any((labels == IRIS) | (labels == PUPIL)):
-            return Example(image, labels, UNDECIDED if _is_shut(pair[1]) else NO_EYE)
-    return _one_eye(pair, shape, rng)
+        span = side * rng.uniform(0.15, 0.5)
+        centre = rng.uniform(span / 2, side - span / 2, 2)
+        shot = shoot(planes, shape, centre, random_turn(rng) * span / max(shape), rng)
+        if shot.status != CLOSED and not disc_of(shot.whole).any():
+            return shot._replace(status=NO_EYE)
+    return without_eye(room(shape, rng))
 
 
-def _no_eye(pair: np.ndarray, shape: Shape, rng: np.random.Generator) -> Example:
-    eye, labels = _warped(pair, shape, np.full(2, 0.5), np.eye(2))
-    return Example(scene(eye, rng), np.full_like(labels, SKIN), NO_EYE)
-
-
-def _several_eyes(pool: np.ndarray, shape: Shape, rng: np.random.Generator) -> Example:
-    """Return eyes side by side, stacked or in a grid, squeezed into one picture."""
-    rows, columns = LAYOUTS[rng.integers(len(LAYOUTS))]
-    pairs = pool[rng.integers(len(pool), size=rows * columns)]
-    if rng.uniform() < 0.3:  # one person under like cameras, so that no seam gives the layout away
-        pairs[1:] = pairs[0]
-    tiles = np.stack([_one_eye(pair, shape, rng).image for pair in pairs])
-    brightness = np.maximum(tiles.mean((1, 2), keepdims=True), 0.01)
-    tiles *= (brightness[0] / brightness) ** rng.uniform(0.3, 1)
-    if rng.uniform() < 0.5:  # as in a face
-        tiles[1] = tiles[0, :, ::-1] if columns > 1 else tiles[0, ::-1]
-    grid = np.vstack([np.hstack(row) for row in tiles.reshape(rows, columns, *shape)])
-    image = cv2.resize(grid, shape[::-1], interpolation=cv2.INTER_AREA)
-    return Example(image, np.full(shape, IGNORED, np.uint8), SEVERAL_EYES)
-
-
-def example(pool: np.ndarray, shape: Shape, rng: np.random.Generator, one_eye_only: bool) -> dict[str, np.ndarray]:
-    """Return one random training example: its 8-bit `image` and `labels` in `shape`, and its `status`.
+def example(pool: np.ndarray, shape: Shape, rng: np.random.Generator, own_network: bool) -> dict[str, np.ndarray]:
+    """Return one random training example: its 8-bit `image`, `labels` and `whole` labels in `shape`, and its `status`.
 
     Args:
-        pool: `[N, 2, H, W]` 8-bit pictures and their labels.
+        pool: `[N, 3, H, W]` labelled pictures.
         shape: The example's height and width.
         rng: Decides everything.
-        one_eye_only: For a network that cannot say that a picture shows no eye or several.
+        own_network: Other networks are shown whole pictures, and cannot say that one shows no eye.
     """
-    pair = pool[rng.integers(len(pool))]
-    draw = 1.0 if one_eye_only else rng.uniform()
-    if draw < SCENE_CHANCE:
-        drawn = _no_eye(pair, shape, rng)
-    elif draw < SCENE_CHANCE + SKIN_CHANCE:
-        drawn = _skin_alone(pair, shape, rng)
-    elif draw < SCENE_CHANCE + SKIN_CHANCE + SEVERAL_EYES_CHANCE:
-        drawn = _several_eyes(pool, shape, rng)
-    elif not one_eye_only and not _has_iris_alone(pair) and rng.uniform() < PROFILE_CHANCE:
-        drawn = _one_eye(profile(max(shape), rng), shape, rng, any_angle_chance=1)
+    draw = rng.uniform()
+    if not own_network:
+        shot = _close_up(pool[rng.integers(len(pool))], shape, rng, closely=False)
+    elif draw < ROOM_CHANCE:
+        shot = without_eye(room(shape, rng))
+    elif draw < ROOM_CHANCE + SKIN_CHANCE:
+        shot = skin_alone(pick(pool, rng), shape, rng)
     else:
-        drawn = _one_eye(pair, shape, rng)
-    image = other_camera(drawn.image, drawn.labels, rng)
-    return {"image": image, "labels": drawn.labels, "status": np.array(drawn.status, np.int32)}
+        shot = _close_up(pick(pool, rng), shape, rng, closely=True)
+    image = other_camera(shot.image, shot.labels, rng)
+    return {"image": image, "labels": shot.labels, "whole": shot.whole, "status": np.array(shot.status, np.int32)}

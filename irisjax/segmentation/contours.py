@@ -1,7 +1,5 @@
 """The edges of a label map's regions, as `[N, 2]` points `x, y`."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
@@ -12,17 +10,10 @@ LEAST_AREA_PIXELS = 3
 HALF_PIXEL = 0.5  # a contour runs through a region's last pixels, and its true edge lies this much further out
 
 
-class Contour(NamedTuple):
-    """The edge of a mask's largest region, which runs anticlockwise on screen."""
-
-    points: np.ndarray
-    share: float  # that region's share of the area of all regions
-
-
-def largest_contour(mask: np.ndarray, holding: np.ndarray | None = None) -> Contour:
+def largest_contour(mask: np.ndarray, holding: np.ndarray | None = None) -> np.ndarray:
     """Return up to `MAX_POINTS` points round the largest region of a boolean mask, or none if it is all but empty.
 
-    If the point `holding` is given, only the region that holds it counts.
+    They run anticlockwise on screen. If the point `holding` is given, only the region that holds it counts.
     """
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if holding is not None and len(contours) > 1:
@@ -30,10 +21,10 @@ def largest_contour(mask: np.ndarray, holding: np.ndarray | None = None) -> Cont
     areas = [cv2.contourArea(contour) for contour in contours]
     largest = max(areas, default=0)
     if largest < LEAST_AREA_PIXELS:
-        return Contour(np.zeros((0, 2), np.float32), 0.0)
+        return np.zeros((0, 2), np.float32)
     points = contours[areas.index(largest)][:, 0]
     step = 1 + len(points) // MAX_POINTS
-    return Contour(points[::step].astype(np.float32), largest / sum(areas))
+    return points[::step].astype(np.float32)
 
 
 def pushed_out(points: np.ndarray, ellipse: Ellipse, pixels: float) -> np.ndarray:

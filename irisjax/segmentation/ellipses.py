@@ -50,28 +50,32 @@ def fit_ellipses(
     *,
     stiffness: float | np.ndarray,
     tolerance: float,
+    centring: float = 0.0,
     rounds: int = 3,
 ) -> list[Ellipse | None]:
     """Return an ellipse for each of several sets of points, or None for a set that gives none.
 
     Args:
         points: `[sets, 2, P]`, the x and the y of each set's points.
-        usable: `[sets, P]`, true for the points that count.
+        usable: `[sets, P]`, how much each point counts, from 0 to 1.
         guess: Its shape and centre are kept where the points leave them open. Its size does not matter.
         stiffness: The weight of the guess against the points, for all sets or for each.
         tolerance: Points that miss by more than this many radii count little.
+        centring: A further weight on the guess's centre, along its major axis.
         rounds: How often the points are weighed and fitted.
     """
-    counts = usable.sum(1)
+    counts = np.count_nonzero(usable, axis=1)
     if counts.max() < LEAST_POINTS:
         return [None] * len(points)
     to_unit = np.array(guess.stretch(UNIT_X, UNIT_Y, -1))
     unit_points = to_unit @ (points - guess.centre[:, None])
-    size = math.sqrt(np.square(unit_points).sum(1)[usable].sum() / counts.sum()) + TINY
+    size = math.sqrt((np.square(unit_points).sum(1) * usable).sum() / usable.sum()) + TINY
     x, y = unit_points.swapaxes(0, 1) / size
     terms = np.array([x * x - y * y, 2 * x * y, x, y, np.ones_like(x)]).transpose(1, 2, 0)
     target = (x * x + y * y)[..., None]
-    penalty = PENALTY * (stiffness * np.maximum(counts, 1))[:, None, None]
+    along = np.array([0, 0, math.cos(guess.angle), math.sin(guess.angle), 0])
+    penalty = PENALTY * np.reshape(stiffness, (-1, 1, 1)) + centring * along * along[:, None]
+    penalty = penalty * np.maximum(usable.sum(1), 1)[:, None, None]
     weights = usable[..., None]
     for _ in range(rounds):
         weighted = (terms * weights).swapaxes(1, 2)
@@ -85,8 +89,8 @@ def fit_ellipses(
 
 
 def fit_ellipse(
-    points: np.ndarray, guess: Ellipse, *, stiffness: float, tolerance: float, rounds: int = 3
+    points: np.ndarray, guess: Ellipse, weights: np.ndarray | None = None, *, rounds: int = 3, **options: float
 ) -> Ellipse | None:
-    """Return `fit_ellipses` of one set of `[P, 2]` points."""
-    usable = np.ones((1, len(points)), bool)
-    return fit_ellipses(points.T[None], usable, guess, stiffness=stiffness, tolerance=tolerance, rounds=rounds)[0]
+    """Return `fit_ellipses` of one set of `[P, 2]` points, which count equally unless they have `weights`."""
+    usable = np.ones(len(points)) if weights is None else weights
+    return fit_ellipses(points.T[None], usable[None], guess, rounds=rounds, **options)[0]

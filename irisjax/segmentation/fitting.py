@@ -3,6 +3,7 @@
 Nothing here imports JAX, since worker processes do this work.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,41 +11,40 @@ import cv2
 import numpy as np
 
 from irisjax.eye import IRIS, PUPIL, SKIN, EyeStatus, Outline
-from irisjax.ops.ellipse import Ellipse
-from irisjax.segmentation.confidence import Evidence, gather_evidence, probability_of_right_outline
 from irisjax.segmentation.contours import largest_contour
 from irisjax.segmentation.glints import find_glints, no_glints
 from irisjax.segmentation.lids import find_lids, is_cap
 from irisjax.segmentation.limbus import find_limbus
-from irisjax.segmentation.pupil import edge_reach, find_pupil, refine_pupils
+from irisjax.segmentation.pupil import Pupil, edge_reach, find_pupil, refine_pupils
 from irisjax.segmentation.windows import Window
 
-LEAST_EDGE_POINTS = 6
 LEAST_TRUST = 0.5  # in the pupil; an eye with less has no outline
 NO_SUPPORT, FULL_SUPPORT = 0.4, 0.8  # shares of the pupil's edge
+SUPPORT_WEIGHT = 4  # on the logarithm of the odds that the network gives its pupil
 FOLLOWED_SUPPORT = 0.85  # of the first frame's support; a frame with less is measured on its own
-
-FLATTEST_PUPIL = 0.2  # minor over major axis
-SMALLEST_PUPIL, LARGEST_PUPIL = 0.08, 0.92  # iris radii
-FURTHEST_PUPIL = 0.6  # iris radii from the limbus's centre
-
-SEVERAL_EYES_BELIEF = 0.5
-SEVERAL_EYES_BELIEF_IF_LONG = 0.1
-LONG_ASPECT = 1.75
-NO_EYE_BELIEF = 0.5
-CLOSED_BELIEF = 0.5
-EYE_IN_DOUBT = 0.25  # with this much belief that there is no eye, a picture is never called a blink
 SHUT_ASPECT = 0.24  # an opening that is narrower than this, and shows no pupil, is a shut eye's
-CROP_MARGIN_CELLS, CROP_MARGIN_PIXELS = 4, 8
+CROP_MARGIN_CELLS = 8
+
+
+def _with_odds(probability: float, factor: float) -> float:
+    """Return the probability whose odds are greater by this factor."""
+    return factor * probability / (factor * probability + 1 - probability)
 
 
 class Beliefs(NamedTuple):
-    """A network's probabilities that a picture shows one open eye, one closed eye, no eye, and several."""
+    """A network's probabilities that a picture shows an open eye, a closed eye and no eye."""
 
     open: float
     closed: float
     no_eye: float
-    several: float
+
+
+class Judgement(NamedTuple):
+    """What a network that sees through the lids adds to its labels."""
+
+    whole: np.ndarray  # the labels that the eye would have without lids
+    pupil: float  # the probability that the pupil is in view and right
+    shape: float  # the probability that the limbus and the lids are right
 
 
 class Prediction(NamedTuple):
@@ -52,18 +52,29 @@ class Prediction(NamedTuple):
 
     labels: np.ndarray  # uint8, of the picture's size
     beliefs: Beliefs | None = None  # None if the labels are all there is to go by
-    certainty: float = 1.0  # from 0 to 1: how sure the network is of the limbus and the lids
-    expected_iou: float | None = None  # of its iris with the true one, if the network can say
+    judgement: Judgement | None = None
+
+    def doubted(self, factor: float) -> "Prediction":
+        """Return the prediction with the odds of its pupil lowered by a factor, and those of any eye by its square.
+
+        A right pupil is the stronger evidence: the network believes in an eye more readily than it finds one.
+        """
+        beliefs, judgement = self.beliefs, self.judgement
+        if beliefs is not None:
+            odds = np.multiply(beliefs, [factor**2, factor**2, 1])
+            beliefs = Beliefs(*(odds / odds.sum()).tolist())
+        if judgement is not None:
+            judgement = judgement._replace(pupil=_with_odds(judgement.pupil, factor))
+        return Prediction(self.labels, beliefs, judgement)
 
 
 class Measurement(NamedTuple):
-    """The fields of an `Eye` that fitting gives, and what the confidence rests on."""
+    """The fields of an `Eye` that fitting gives."""
 
     status: EyeStatus
     outline: Outline | None = None
     confidence: float = 0.0
     detection_score: float = 0.0
-    evidence: Evidence | None = None
 
 
 class Task(NamedTuple):
@@ -71,9 +82,8 @@ class Task(NamedTuple):
 
     images: Sequence[np.ndarray]
     prediction: Prediction
-    crop: Window
+    origin: tuple[int, int]  # of the images, in the pixels that the outline is wanted in
     cell: float  # the size in pixels of the detail that the labels resolve
-    other_than_one_eye: EyeStatus | None
     with_glints: bool
 
 
@@ -86,96 +96,67 @@ def is_slit(opening: np.ndarray) -> bool:
     return min(sides) <= SHUT_ASPECT * max(sides)
 
 
-def _other_than_one_eye(prediction: Prediction) -> EyeStatus | None:
-    beliefs = prediction.beliefs
-    if beliefs is None:
-        return None
-    is_long = max(prediction.labels.shape) >= LONG_ASPECT * min(prediction.labels.shape)
-    if beliefs.several > (SEVERAL_EYES_BELIEF_IF_LONG if is_long else SEVERAL_EYES_BELIEF):
-        return "two eyes"
-    if beliefs.no_eye + beliefs.several > NO_EYE_BELIEF:
-        return "no eye"
-    return None
-
-
-def make_task(images: Sequence[np.ndarray], prediction: Prediction, cell: float, with_glints: bool = True) -> Task:
+def make_task(
+    images: Sequence[np.ndarray],
+    prediction: Prediction,
+    cell: float,
+    with_glints: bool = True,
+    origin: tuple[int, int] = (0, 0),
+) -> Task:
     """Return the task of measuring frames that look like the first, whose `prediction` resolves `cell` pixels."""
-    other_than_one_eye = _other_than_one_eye(prediction)
-    x, y, width, height = (0, 0, 0, 0) if other_than_one_eye else cv2.boundingRect(prediction.labels)
-    margin = round(CROP_MARGIN_CELLS * cell) + CROP_MARGIN_PIXELS
+    labels, beliefs, judgement = prediction
+    x, y, width, height = cv2.boundingRect(labels if judgement is None else labels | (judgement.whole >= IRIS))
+    margin = round(CROP_MARGIN_CELLS * max(cell, 1))
     crop = Window(max(x - margin, 0), max(y - margin, 0), x + width + margin, y + height + margin)
+    if judgement is not None:
+        judgement = judgement._replace(whole=crop.cut(judgement.whole))
     return Task(
         images=[crop.cut(image) for image in images],
-        prediction=prediction._replace(labels=crop.cut(prediction.labels)),
-        crop=crop,
+        prediction=Prediction(crop.cut(labels), beliefs, judgement),
+        origin=(origin[0] + crop.left, origin[1] + crop.top),
         cell=cell,
-        other_than_one_eye=other_than_one_eye,
         with_glints=with_glints,
     )
 
 
 def _without_outline(prediction: Prediction, trust: float = 0.0) -> Measurement:
     """Tell a closed eye, and a picture without one, from an eye that is open but cannot be measured."""
-    beliefs = prediction.beliefs
-    looks_shut = not np.any(prediction.labels == PUPIL) and is_slit(prediction.labels > SKIN)
+    labels, beliefs, _ = prediction
     if beliefs is None:
-        is_closed = looks_shut
+        is_closed = not np.any(labels == PUPIL) and is_slit(labels > SKIN)
     elif beliefs.no_eye == max(beliefs):
         return Measurement("no eye")
-    elif beliefs.no_eye >= EYE_IN_DOUBT:
-        is_closed = False
     else:
-        is_closed = beliefs.closed > CLOSED_BELIEF or (looks_shut and beliefs.closed == max(beliefs))
+        is_closed = beliefs.closed > beliefs.open + beliefs.no_eye
     return Measurement("closed") if is_closed else Measurement("unmeasured", confidence=trust, detection_score=trust)
 
 
-def _is_plausible(pupil: Ellipse, limbus: Ellipse, shape: tuple[int, ...]) -> bool:
-    return (
-        pupil.minor > FLATTEST_PUPIL * pupil.major
-        and SMALLEST_PUPIL < pupil.major / limbus.major < LARGEST_PUPIL
-        and limbus.major < max(shape)
-        and limbus.radius_at(pupil.x, pupil.y) <= FURTHEST_PUPIL
-    )
-
-
-def _trust_in(support: float) -> float:
-    return min(max((support - NO_SUPPORT) / (FULL_SUPPORT - NO_SUPPORT), 0), 1)
+def _trust_in(pupil: Pupil, prediction: Prediction) -> float:
+    """Return how likely the pupil is to be right, by the network's word and by how well the picture's edge agrees."""
+    if prediction.judgement is not None:
+        return _with_odds(prediction.judgement.pupil, math.exp(SUPPORT_WEIGHT * (pupil.support - FULL_SUPPORT)))
+    belief = prediction.beliefs.open if prediction.beliefs else 1.0
+    return belief * float(np.interp(pupil.support, [NO_SUPPORT, FULL_SUPPORT], [0, 1]))
 
 
 def _measure(image: np.ndarray, prediction: Prediction, cell: float) -> Measurement:
-    """Return one picture's outline, without glints.
-
-    The eye is open if its pupil can be trusted: the network believes in an open eye, labels one iris with one pupil,
-    and the picture's own edge agrees. The detection score is that trust, lowered where the lids or the labels are
-    in doubt. The confidence is lower still if the evidence speaks against the limbus.
-    """
-    labels = prediction.labels
-    edge = largest_contour(labels == PUPIL)
-    if len(edge.points) < LEAST_EDGE_POINTS:
-        return _without_outline(prediction)
-    pupil = find_pupil(image, labels, edge.points, cell)
+    """Return one picture's outline, without glints. The eye is open if its pupil can be trusted."""
+    labels, _, judgement = prediction
+    whole = labels if judgement is None else judgement.whole
+    seen_edge = largest_contour(labels == PUPIL)
+    pupil = find_pupil(image, labels, whole, cell) if len(seen_edge) else None
     if pupil is None:
         return _without_outline(prediction)
-    rim = largest_contour(labels >= IRIS)
-    limbus = find_limbus(labels, rim.points, pupil.ellipse, cell)
-    if limbus is None or not _is_plausible(pupil.ellipse, limbus.ellipse, image.shape):
-        return _without_outline(prediction)
-
-    belief = prediction.beliefs.open if prediction.beliefs else 1.0
-    trust = belief * rim.share * edge.share * _trust_in(pupil.support) * limbus.agreement
+    trust = _trust_in(pupil, prediction)
     if trust < LEAST_TRUST:
         return _without_outline(prediction, trust)
-    opening = largest_contour(labels > SKIN, holding=edge.points[0])
-    lids, lids_agreement = find_lids(opening.points, edge.points, limbus.ellipse, image.shape)
-    if is_cap(pupil.ellipse, limbus.ellipse, lids):
+    limbus, limbus_agreement = find_limbus(labels, whole, pupil.ellipse, cell)
+    opening = largest_contour(labels > SKIN, holding=seen_edge[0])
+    lids, lids_agreement = find_lids(opening, seen_edge, limbus, image.shape)
+    if judgement is None and is_cap(pupil.ellipse, limbus, lids):
         return _without_outline(prediction)
-    outline = Outline(pupil.ellipse, limbus.ellipse, lids, no_glints())
-    score = trust * lids_agreement * prediction.certainty
-    if prediction.expected_iou is None:
-        return Measurement("open", outline, confidence=score, detection_score=score)
-    evidence = gather_evidence(image, labels, outline, cell=cell, expected_iou=prediction.expected_iou, trust=trust)
-    confidence = min(score, probability_of_right_outline(evidence))
-    return Measurement("open", outline, confidence, detection_score=score, evidence=evidence)
+    confidence = limbus_agreement * lids_agreement * (judgement.shape if judgement else 1)
+    return Measurement("open", Outline(pupil.ellipse, limbus, lids, no_glints()), min(confidence, trust), trust)
 
 
 def _follow(task: Task, first: Measurement, outline: Outline) -> list[Measurement]:
@@ -184,7 +165,7 @@ def _follow(task: Task, first: Measurement, outline: Outline) -> list[Measuremen
     pupils = refine_pupils(task.images, task.prediction.labels, outline.pupil, reach)
     least_support = max(FOLLOWED_SUPPORT * pupils[0].support, NO_SUPPORT)
     measurements = []
-    for image, (pupil, support, _) in zip(task.images, pupils, strict=True):
+    for image, (pupil, support) in zip(task.images, pupils, strict=True):
         if support < least_support:
             measurements.append(_measure(image, task.prediction, task.cell))
             continue
@@ -194,19 +175,17 @@ def _follow(task: Task, first: Measurement, outline: Outline) -> list[Measuremen
 
 
 def _finished(measurement: Measurement, image: np.ndarray, task: Task) -> Measurement:
-    """Add the glints, and move the outline from the crop's pixels to the picture's."""
+    """Add the glints, and move the outline out of the crop's pixels."""
     outline = measurement.outline
     if outline is None:
         return measurement
     if task.with_glints:
         outline = outline._replace(glints=find_glints(image, task.prediction.labels, outline.limbus))
-    return measurement._replace(outline=outline.shifted(*task.crop.origin))
+    return measurement._replace(outline=outline.shifted(*task.origin))
 
 
 def measure(task: Task) -> list[Measurement]:
     """Return a measurement for each of the task's frames."""
-    if task.other_than_one_eye:
-        return [Measurement(task.other_than_one_eye)] * len(task.images)
     first = _measure(task.images[0], task.prediction, task.cell)
     measurements = [first] * len(task.images)
     if first.outline is not None and len(task.images) > 1:

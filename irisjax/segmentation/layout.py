@@ -1,133 +1,143 @@
-"""The layout of a picture or a video: one window for each of its eyes, in reading order."""
+"""The layout of a picture or a video: one tile for each of its eyes, in reading order."""
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from irisjax.eye import Eye
-from irisjax.ops.ellipse import Ellipse
-from irisjax.segmentation.search import Segment, search
-from irisjax.segmentation.windows import Window
+from irisjax.segmentation.detection import SURE_SCORE, Spot
+from irisjax.segmentation.windows import VIEW_RADII, Window
 
-Layout = tuple[Window, ...]
+SMALLEST_IRIS = 0.05  # its radius, in shorter sides of a camera's view
+SEAM_CLEARANCE = 0.5  # iris radii between an iris's centre and the next view
+WINDOW_RADII = 8  # the side of a window about an iris that has no view of its own
+UNSEEN_ODDS = 0.03  # of an eye where the detector saw none
+LEAST_PRESENCE = 0.15  # a video has as many eyes as this share of its frames with an eye show
 
-TILED_FROM_ASPECT = 1.9  # a picture this long is taken for a row or column of close-ups until it shows otherwise
-MAX_TILES_IN_LINE = 8
-LONGEST_TILE = 1.9  # a tile's aspect
-SMALLEST_IRIS = 0.075  # its radius, in shorter sides of a tile, as the network knows them
-SEAM_CLEARANCE = 0.8  # iris radii between an iris's centre and the next tile
-EMPTY_TILE_COST = 0.3  # against the logarithm of the tiles' aspect
-WINDOW_RADII = 8  # the side of a window about an iris, which leaves the eye room to move
+# What a layout costs, in the units of the detector's scores:
+EYE_COST = 2.5  # for each eye
+ASPECT_COST = 4  # for each unit of the logarithm of the views' aspect, beyond the usual
+EMPTY_VIEW_COST = 1.5
+LOOSE_COST = 2  # for each eye, if they lie in no grid
+USUAL_ASPECT = 4 / 3
+MOST_DOUBTFUL_EYES = 12
 
-PROBE_EVERY_FRAMES = 8
-PROBES = 3  # frames with an open eye that decide a video's layout
-MAX_WAITING_FRAMES = 1024
-MAX_WAITING_PIXELS = 80_000_000
-
-
-def layout_by_shape(shape: tuple[int, ...]) -> Layout:
-    """Return the layout that a picture's shape suggests: nearly square tiles along a long one, or else all of it."""
-    height, width = shape
-    whole = Window.whole(shape)
-    aspect = max(shape) / min(shape)
-    if not TILED_FROM_ASPECT <= aspect <= MAX_TILES_IN_LINE:
-        return (whole,)
-    return tuple(whole.grid(1, round(aspect)) if width > height else whole.grid(round(aspect), 1))
+Grid = tuple[int, int]
 
 
-def _fits_tiles(irises: Sequence[Ellipse], tiles: Sequence[Window]) -> bool:
-    """Return whether each iris has a tile to itself, is clear of the other tiles, and is large enough in its own."""
+class Tile(NamedTuple):
+    """The part of a picture that belongs to one eye."""
+
+    window: Window
+    about_eye: Window | None  # the part of the window that shows the eye, if the detector saw one
+    odds: float = 1.0  # from 0 to 1: by this factor, the detector's doubt lowers the odds of an eye
+
+
+Layout = tuple[Tile, ...]
+
+
+def _fits(spots: Sequence[Spot], views: Sequence[Window]) -> bool:
+    """Return whether each iris has a view to itself, is clear of the other views, and is large enough in its own."""
     taken = set()
-    for iris in irises:
-        touched = [tile for tile in tiles if tile.distance_to(iris.x, iris.y) < SEAM_CLEARANCE * iris.minor]
-        if len(touched) != 1 or iris.major < SMALLEST_IRIS * min(touched[0].width, touched[0].height):
+    for spot in spots:
+        touched = [view for view in views if view.distance_to(spot.x, spot.y) < SEAM_CLEARANCE * spot.radius]
+        if len(touched) != 1 or spot.radius < SMALLEST_IRIS * min(touched[0].width, touched[0].height):
             return False
         taken.update(touched)
-    return len(taken) == len(irises)
+    return len(taken) == len(spots)
 
 
-def _best_grid(whole: Window, irises: Sequence[Ellipse]) -> Layout | None:
-    """Return the grid with the squarest and fullest tiles that fits the irises, if one with few empty tiles does."""
-    costs = {}
-    for rows, columns in itertools.product(range(1, MAX_TILES_IN_LINE + 1), repeat=2):
-        empty = rows * columns - len(irises)
-        log_aspect = abs(math.log(whole.width / columns * rows / whole.height))
-        if 0 <= empty <= len(irises) // 2 and log_aspect < math.log(LONGEST_TILE):
-            tiles = tuple(whole.grid(rows, columns))
-            if _fits_tiles(irises, tiles):
-                costs[tiles] = log_aspect + EMPTY_TILE_COST * empty
-    return min(costs, key=costs.__getitem__, default=None)
+def _cheapest(whole: Window, spots: Sequence[Spot]) -> tuple[float, Grid | None]:
+    """Return the lowest cost of a layout of these eyes, and its grid if it has one."""
+    most = len(spots) + len(spots) // 3
+    choices: list[tuple[float, Grid | None]] = [(LOOSE_COST * len(spots), None)]
+    for rows, columns in itertools.product(range(1, most + 1), repeat=2):
+        if len(spots) <= rows * columns <= most and _fits(spots, whole.grid(rows, columns)):
+            excess = abs(math.log(whole.width / columns * rows / whole.height)) - math.log(USUAL_ASPECT)
+            cost = ASPECT_COST * max(excess, 0) + EMPTY_VIEW_COST * (rows * columns - len(spots))
+            choices.append((cost, (rows, columns)))
+    return min(choices, key=lambda choice: choice[0])
 
 
-def _own_window(whole: Window, iris: Ellipse, others: Sequence[Ellipse]) -> Window:
-    """Return a window about the iris that stops halfway to each of the others."""
+def likely_spots(shape: tuple[int, ...], spots: Sequence[Spot]) -> Sequence[Spot]:
+    """Return those of a picture's spots, given the surest first, whose scores outweigh the cost of their layout most.
+
+    So a faint eye counts if it completes a row of views, and a knot of lashes does not split a close-up.
+    """
+    if len(spots) <= 1:
+        return spots
+    sure = max(sum(spot.score > 2 * SURE_SCORE for spot in spots), 1)
+
+    def gain(chosen: Sequence[Spot]) -> float:
+        cost, _ = _cheapest(Window.whole(shape), chosen)
+        return sum(spot.score - EYE_COST for spot in chosen) - cost
+
+    return max((spots[:count] for count in range(sure, min(sure + MOST_DOUBTFUL_EYES, len(spots)) + 1)), key=gain)
+
+
+def _own_window(whole: Window, spot: Spot, others: Sequence[Spot]) -> Window:
+    """Return a window about the eye that stops halfway to each of the others."""
     left, top, right, bottom = whole
     for other in others:
-        middle_x = round((iris.x + other.x) / 2)
-        middle_y = round((iris.y + other.y) / 2)
-        if abs(other.x - iris.x) >= abs(other.y - iris.y):
-            left, right = (left, min(right, middle_x)) if other.x > iris.x else (max(left, middle_x), right)
+        middle_x = round((spot.x + other.x) / 2)
+        middle_y = round((spot.y + other.y) / 2)
+        if abs(other.x - spot.x) >= abs(other.y - spot.y):
+            left, right = (left, min(right, middle_x)) if other.x > spot.x else (max(left, middle_x), right)
         else:
-            top, bottom = (top, min(bottom, middle_y)) if other.y > iris.y else (max(top, middle_y), bottom)
-    return Window(left, top, right, bottom).around(iris.x, iris.y, WINDOW_RADII * iris.major)
+            top, bottom = (top, min(bottom, middle_y)) if other.y > spot.y else (max(top, middle_y), bottom)
+    return Window(left, top, right, bottom).around(spot.x, spot.y, WINDOW_RADII * spot.radius + spot.travel)
 
 
-def layout_of_irises(shape: tuple[int, ...], irises: Sequence[Ellipse]) -> Layout:
-    """Return equal tiles of the picture if the irises lie in a grid, and otherwise a window about each."""
-    whole = Window.whole(shape)
-    by_shape = layout_by_shape(shape)
-    if _fits_tiles(irises, by_shape):
-        return by_shape
-    if grid := _best_grid(whole, irises):
-        return grid
-    row_height = WINDOW_RADII * max(iris.major for iris in irises) / 2
-    top = min(iris.y for iris in irises)
-    ordered = sorted(irises, key=lambda iris: ((iris.y - top) // row_height, iris.x))
-    windows = [_own_window(whole, iris, [other for other in irises if other is not iris]) for iris in ordered]
-    return tuple(window for window in windows if window.width > 0 and window.height > 0)
+def _own_windows(whole: Window, spots: Sequence[Spot]) -> list[Window]:
+    row_height = WINDOW_RADII * max(spot.radius for spot in spots) / 2
+    top = min(spot.y for spot in spots)
+    ordered = sorted(spots, key=lambda spot: ((spot.y - top) // row_height, spot.x))
+    windows = [_own_window(whole, spot, [other for other in spots if other is not spot]) for spot in ordered]
+    return [window for window in windows if window.width > 0 and window.height > 0]
 
 
-def find_layout(segment: Segment, image: np.ndarray, whole: Eye) -> Layout | None:
-    """Return a picture's layout, or None if no open eye shows it. `whole` is `segment`'s record of all the picture."""
-    by_shape = layout_by_shape(image.shape)
-    if len(by_shape) == 1 and whole.status == "open":
-        return by_shape
-    if len(by_shape) == 1 and whole.status == "closed":
-        return None
-    if len(by_shape) > 1 and all(eye.status == "open" for eye in segment([tile.cut(image) for tile in by_shape])):
-        return by_shape
-    [finds] = search(segment, [image])
-    irises = [find.iris for find in finds if find.is_sure]
-    if whole.status == "open" and len(irises) <= 1:
-        return (Window.whole(image.shape),)
-    if not irises:
-        return None
-    return layout_of_irises(image.shape, irises) or None
+def _tile(window: Window, spots: Sequence[Spot]) -> Tile:
+    spot = min(spots, key=lambda spot: window.distance_to(spot.x, spot.y), default=None)
+    if spot is None or window.distance_to(spot.x, spot.y) >= SEAM_CLEARANCE * spot.radius:
+        return Tile(window, None, UNSEEN_ODDS)
+    side = max(VIEW_RADII * spot.radius, (VIEW_RADII - 1) * spot.radius + spot.travel)
+    return Tile(
+        window, window.around(spot.x, spot.y, side), max(math.exp(min(spot.score - SURE_SCORE, 0)), UNSEEN_ODDS)
+    )
 
 
-def video_layouts(segment: Segment, frames: Iterable[np.ndarray], live: bool) -> Iterator[tuple[np.ndarray, Layout]]:
-    """Yield each of a video's frames, which are all of one size, with the video's layout.
+def layout_of(shape: tuple[int, ...], spots: Sequence[Spot], grid: Grid | None = None) -> Layout:
+    """Return the stated grid, equal views if the eyes lie in a grid, or else a window about each eye.
 
-    Burnt, black or blinking frames at the start wait until later ones have shown the layout. If they cannot wait,
-    because the video is `live` or too many have come, they get the layout that their shape suggests.
+    A picture without an eye is one tile.
     """
-    frames = iter(frames)
-    seen: list[Layout] = []
-    waiting: list[np.ndarray] = []
-    for number, frame in enumerate(frames):
-        waiting.append(frame)
-        if number % PROBE_EVERY_FRAMES == 0 and (found := find_layout(segment, frame, segment([frame])[0])):
-            seen.append(found)
-        cannot_wait = live or number >= min(MAX_WAITING_FRAMES, MAX_WAITING_PIXELS // frame.size)
-        if len(seen) == PROBES or (seen and cannot_wait):
-            break
-        if cannot_wait:
-            yield from zip(waiting, itertools.repeat(layout_by_shape(frame.shape)))
-            waiting.clear()
-    if seen or waiting:
-        layout = max(seen, key=len) if seen else layout_by_shape(waiting[0].shape)
-        while waiting:  # one at a time, so that each frame's memory is freed
-            yield waiting.pop(0), layout
-        yield from zip(frames, itertools.repeat(layout))
+    whole = Window.whole(shape)
+    if grid is not None:
+        return tuple(_tile(window, spots)._replace(odds=1.0) for window in whole.grid(*grid))
+    if not spots:
+        return (_tile(whole, spots),)
+    _, grid = _cheapest(whole, spots)
+    windows = whole.grid(*grid) if grid else _own_windows(whole, spots)
+    return tuple(_tile(window, spots) for window in windows or [whole])
+
+
+def steady_spots(frames: Sequence[Sequence[Spot]]) -> list[Spot]:
+    """Return a video's eyes, each with how far it travels, given the eyes of some of its frames."""
+    seen = [spots for spots in frames if spots]
+    counts = Counter(map(len, seen))
+    usual = [count for count, times in counts.items() if times >= min(LEAST_PRESENCE * len(seen), max(counts.values()))]
+    if not usual:
+        return []
+    full = [spots for spots in seen if len(spots) == max(usual)]
+    clearest = max(full, key=lambda spots: min(spot.score for spot in spots))
+    steady = []
+    for eye in clearest:
+        track = np.array([min(spots, key=eye.distance_to) for spots in full])
+        low, high = np.quantile(track[:, :2], [0.03, 0.97], axis=0, method="nearest")
+        x, y = ((low + high) / 2).tolist()
+        radius, score = np.median(track[:, 2:4], axis=0).tolist()
+        steady.append(Spot(x, y, radius, score, travel=float(max(high - low))))
+    return steady

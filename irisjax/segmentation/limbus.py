@@ -4,20 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irisjax.eye import SCLERA
+from irisjax.eye import IRIS, SCLERA
 from irisjax.ops.ellipse import Ellipse
-from irisjax.segmentation.contours import HALF_PIXEL, labels_beyond, pushed_out, share_of
+from irisjax.segmentation.contours import HALF_PIXEL, labels_beyond, largest_contour, pushed_out, share_of
 from irisjax.segmentation.ellipses import fit_ellipse
 
-LEAST_ARC_POINTS = 6
-STIFFNESS = 0.02  # the limbus lies in nearly the pupil's plane, so it leans on the pupil's shape
-MOST_STRAY_POINTS = 4
+# The limbus lies in nearly the pupil's plane. So it leans on the pupil's shape, and on its centre along the major axis,
+# where depth does not part the two. These weights are against that of a point at which iris is seen to meet sclera.
+STIFFNESS = 0.1
+CENTRING = 0.05
+HIDDEN_WEIGHT = 0.05  # of a point that the network has placed under a lid
+LEAST_WEIGHT = 1e-3
+FLATTENING = 0.25  # the cornea makes an oblique pupil look rounder than its limbus, by this power of its flatness
 
 # In the limbus's radii:
-TOLERANCE, STRAY_TOLERANCE = 0.03, 0.08
-STRAY_RADIUS = 1.04
-ON_LIMBUS = 0.12
-CONTAINED_RADIUS = 1.15
+TOLERANCE = 0.03
+ON_LIMBUS = 0.15
+LARGEST_PUPIL, FURTHEST_PUPIL = 0.92, 0.7
 
 
 class Limbus(NamedTuple):
@@ -27,20 +30,24 @@ class Limbus(NamedTuple):
     agreement: float
 
 
-def find_limbus(labels: np.ndarray, rim: np.ndarray, pupil: Ellipse, cell: float) -> Limbus | None:
-    """Return the ellipse through those `[N, 2]` points of the labelled iris's rim that border on the sclera."""
+def _can_hold(limbus: Ellipse, pupil: Ellipse) -> bool:
+    return pupil.major < LARGEST_PUPIL * limbus.major and limbus.radius_at(pupil.x, pupil.y) < FURTHEST_PUPIL
+
+
+def find_limbus(labels: np.ndarray, whole: np.ndarray, pupil: Ellipse, cell: float) -> Limbus:
+    """Return the limbus of the labelled iris. If none fits round the pupil, return the pupil's shape, enlarged.
+
+    `whole` may be the labels, or show what the lids hide too. `cell` is the size in pixels of the detail in both.
+    """
+    rim = largest_contour(whole >= IRIS)
     seen = labels_beyond(labels, rim, pupil, cell) == SCLERA
-    arcs = pushed_out(rim[seen] if np.count_nonzero(seen) >= LEAST_ARC_POINTS else rim, pupil, HALF_PIXEL)
-    limbus = fit_ellipse(arcs, pupil, stiffness=STIFFNESS, tolerance=TOLERANCE)
-    if limbus is None:
-        return None
-    # Where a lid hides the limbus, it lies at least as far out as the iris is seen.
-    stray = ~seen & (limbus.radius_at(*rim.T) > STRAY_RADIUS + 1.5 / limbus.minor)
-    if np.count_nonzero(stray) > MOST_STRAY_POINTS:
-        points = np.vstack([arcs, rim[stray]])
-        limbus = fit_ellipse(points, pupil, stiffness=STIFFNESS, tolerance=STRAY_TOLERANCE, rounds=2)
-    if limbus is None:
-        return None
-    on_limbus = share_of(np.abs(limbus.radius_at(*arcs.T) - 1) < ON_LIMBUS)
-    contained = share_of(limbus.radius_at(*rim.T) < CONTAINED_RADIUS)
-    return Limbus(limbus, on_limbus * contained)
+    placed = labels_beyond(whole, rim, pupil, cell) == SCLERA
+    weights = np.where(seen, 1, np.where(placed, HIDDEN_WEIGHT, LEAST_WEIGHT))
+    guess = pupil._replace(minor=pupil.minor * (pupil.minor / pupil.major) ** FLATTENING)
+    rim = pushed_out(rim, pupil, HALF_PIXEL)
+    limbus = fit_ellipse(rim, guess, weights, stiffness=STIFFNESS, centring=CENTRING, tolerance=TOLERANCE)
+    if limbus is None or not _can_hold(limbus, pupil) or limbus.major > 2 * max(labels.shape):
+        scale = max(float(np.median(pupil.radius_at(*rim.T))), 1 / LARGEST_PUPIL)
+        return Limbus(pupil._replace(major=scale * pupil.major, minor=scale * pupil.minor), agreement=0.0)
+    beyond = limbus.radius_at(*rim.T) - 1
+    return Limbus(limbus, share_of(np.abs(beyond[seen]) < ON_LIMBUS) * share_of(beyond[~placed | seen] < ON_LIMBUS))

@@ -23,6 +23,7 @@ SIDES_TOLERANCE = 0.02
 ON_LIMBUS = 0.035
 SCLERA_WIDTH = 0.06
 UNDER_LID = 0.97
+HIDDEN_DOUBT = 0.1
 
 
 def _pupil_region(mask: np.ndarray, hull: np.ndarray) -> np.ndarray | None:
@@ -74,10 +75,10 @@ def complete_labels(mask: np.ndarray) -> np.ndarray:
         return labels
     labels[pupil] = PUPIL
 
-    rim = largest_contour(hull).points
+    rim = largest_contour(hull)
     height, width = mask.shape
     rim = rim[((rim > 1) & (rim < [width - 2, height - 2])).all(1)]  # the picture's edge is not the iris's
-    limbus = _limbus_from_sides(rim, circle_round(largest_contour(pupil).points))
+    limbus = _limbus_from_sides(rim, circle_round(largest_contour(pupil)))
     if limbus is None:
         return labels
     beside = _beside_limbus(rim, limbus, mask.shape)
@@ -100,3 +101,15 @@ def from_mask(image: np.ndarray, mask: np.ndarray) -> Eye:
     labels = np.where(labels == UNKNOWN, SKIN, labels).astype(np.uint8, order="C")
     [found] = measure(make_task([image], Prediction(labels), cell=max(image.shape) / MASK_CELLS))
     return Eye(image, labels, found.outline, found.confidence, found.status, detection_score=found.detection_score)
+
+
+def whole_labels(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the labels that an eye would have without lids, and `UNKNOWN` where its own labels leave that in doubt."""
+    is_seen = (labels > SKIN) & (labels < UNKNOWN)
+    whole = np.full_like(labels, UNKNOWN)
+    if outline := from_mask(image, labels).outline:
+        x, y = pixel_grid(labels.shape)
+        from_limbus = outline.limbus.radius_at(x, y)
+        whole[from_limbus > 1 + HIDDEN_DOUBT] = SCLERA
+        whole[(from_limbus < 1 - HIDDEN_DOUBT) & (outline.pupil.radius_at(x, y) > 1 + HIDDEN_DOUBT)] = IRIS
+    return np.where(is_seen, labels, whole)

@@ -7,19 +7,19 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, UInt8
 
 from irisjax.errors import InputError
+from irisjax.eye import SCLERA
 from irisjax.models.efficientnet import EfficientUNet
 from irisjax.models.ritnet import RITnet
-from irisjax.models.unet import SIDE, UNet
+from irisjax.models.unet import SIDE, UNet, margins_of
 from irisjax.parallel.devices import DeviceMap
-from irisjax.segmentation.fitting import Beliefs, Prediction
+from irisjax.segmentation.fitting import Beliefs, Judgement, Prediction
 from irisjax.segmentation.windows import shrink
 
 PRECISION = "highest"  # labels and statuses are thresholds, which should fall alike on every device
 MARGIN_ZERO, MARGIN_STEPS = 128, 8  # a margin travels as a byte: its zero, and the steps to a unit of logit
-UNSURE_IOU, SURE_IOU = 0.5, 0.8  # expected IoUs at which the certainty is 0 and 1
 MAX_NATIVE_SIDE = 960  # pixels; the published networks see larger pictures reduced to this
 RITNET_GAMMA = (255 * np.linspace(0, 1, 256) ** 0.8).astype(np.uint8)
 
@@ -28,6 +28,7 @@ class Network(Protocol):
     """What a segmenter needs of a network. To add one, write such an adapter and list it in `ADAPTERS`."""
 
     devices: DeviceMap
+    looks_closely: bool  # whether it is shown the part about the eye, and not all of a camera's view
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """Return an 8-bit picture with the contrast that the network was trained on."""
@@ -38,39 +39,22 @@ class Network(Protocol):
         ...
 
 
-def _expected_iou(margins: Float[Array, "... H W"]) -> Float[Array, "..."]:
-    """Return the IoU that a region would have with the truth, if the network's probabilities were right."""
-    probabilities = jax.nn.sigmoid(margins)
-    inside = margins > 0
-    intersection = jnp.where(inside, probabilities, 0).sum((-2, -1))
-    union = jnp.where(inside, 1, probabilities).sum((-2, -1))
-    return intersection / jnp.maximum(union, 1)
-
-
-def _unet_outputs(model: UNet, images: UInt8[Array, "B H W"]) -> tuple[Array, Array, Array, Array]:
-    """Return the margins as bytes, the beliefs, the certainty and the IoU that the iris is expected to have.
-
-    The margins are of three nested regions: opening, iris and pupil. Unlike labels, they can be enlarged smoothly.
-    """
+def _unet_outputs(model: UNet, images: UInt8[Array, "B H W"]) -> tuple[Array, Array, Array]:
+    """Return the margins as bytes, the beliefs and any verdicts. Unlike labels, margins can be enlarged smoothly."""
     with jax.default_matmul_precision(PRECISION):
         logits, status_logits = model(images / jnp.float32(255))
-    skin, sclera, iris, pupil = jnp.moveaxis(logits, -1, 0)
-    disc = jnp.maximum(iris, pupil)
-    opening = jnp.maximum(sclera, disc) - skin
-    margins = jnp.stack([opening, disc - sclera, pupil - iris], 1)
-    iris_iou = _expected_iou(disc - jnp.maximum(skin, sclera))
-    iou = jnp.minimum(_expected_iou(opening), iris_iou)
-    certainty = jnp.clip((iou - UNSURE_IOU) / (SURE_IOU - UNSURE_IOU), 0, 1)
+        margins = margins_of(logits)
+        verdicts = jax.nn.sigmoid(model.judge(margins, status_logits)) if model.judges else status_logits[:, :0]
     as_bytes = jnp.clip(MARGIN_ZERO + MARGIN_STEPS * margins, 0, 255).astype(jnp.uint8)
-    return as_bytes, jax.nn.softmax(status_logits), certainty, iris_iou
+    return as_bytes, jax.nn.softmax(status_logits[:, : len(Beliefs._fields)]), verdicts
 
 
-def _labels_of(margins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Return labels of this size. A pixel's class is the number of nested regions that hold it."""
-    opening, disc, pupil = (cv2.resize(margin, shape[::-1]) >= MARGIN_ZERO for margin in margins)
-    disc &= opening
-    pupil &= disc
-    return opening.view(np.uint8) + disc.view(np.uint8) + pupil.view(np.uint8)
+def _prediction(image: np.ndarray, margins: np.ndarray, beliefs: np.ndarray, verdicts: np.ndarray) -> Prediction:
+    """Return labels of the picture's size. A pixel's class is the number of nested regions that hold it."""
+    opening, disc, pupil = (cv2.resize(margin, image.shape[::-1]) >= MARGIN_ZERO for margin in margins)
+    whole = SCLERA + disc.view(np.uint8) + (disc & pupil)
+    judgement = Judgement(whole, *verdicts.tolist()) if len(verdicts) else None
+    return Prediction(whole * opening, Beliefs(*beliefs.tolist()), judgement)
 
 
 class UNetAdapter:
@@ -78,6 +62,7 @@ class UNetAdapter:
 
     def __init__(self, model: UNet) -> None:
         self.devices = DeviceMap(_unet_outputs, model, cpu_batch=8, item_megabytes=4, convolves=True)
+        self.looks_closely = model.judges
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """Return the picture as it is, since the network evens out the exposure itself."""
@@ -86,16 +71,14 @@ class UNetAdapter:
     def predict(self, images: Sequence[np.ndarray]) -> list[Prediction]:
         """Return a prediction for each picture."""
         outputs = self.devices(np.stack([shrink(image, (SIDE, SIDE)) for image in images]))
-        return [
-            Prediction(_labels_of(margins, image.shape), Beliefs(*beliefs.tolist()), float(certainty), float(iou))
-            for image, margins, beliefs, certainty, iou in zip(images, *outputs, strict=True)
-        ]
+        return list(map(_prediction, images, *outputs))
 
 
 class _FullSizeAdapter:
     """A published network, which sees pictures at their own size, padded to a multiple of `step` pixels."""
 
     devices: DeviceMap
+    looks_closely = False
     step: int
     padding: Literal["edge", "constant"]
 

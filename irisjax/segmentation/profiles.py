@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.eye import pixel_grid, to_uint8
+from irisjax.eye import SCLERA, pixel_grid, to_uint8
 from irisjax.ops.ellipse import Ellipse
 from irisjax.segmentation.artefacts import smooth_noise
 
@@ -69,7 +69,7 @@ def _bump(distance: np.ndarray, width: float) -> np.ndarray:
 
 
 def profile(side: int, rng: np.random.Generator) -> np.ndarray:
-    """Return `[2, side, side]`: a random 8-bit picture of an eye in profile, and its labels."""
+    """Return `[3, side, side]`: a random 8-bit picture of an eye in profile, its labels, and those without lids."""
     shape = (side, side)
     scale = side * float(np.exp(rng.uniform(np.log(0.085), np.log(0.25))))
     centre = side * rng.normal([0.44, 0.5], 0.08)
@@ -85,8 +85,8 @@ def profile(side: int, rng: np.random.Generator) -> np.ndarray:
     depth = np.minimum(np.minimum(below_upper, above_lower), np.minimum(x - horizon, wedge.corner_x - x))
     from_limbus = limbus.radius_at(x, y)
     opening = depth > 0
-    disc = opening & (from_limbus < 1)
-    in_pupil = disc & (pupil.radius_at(x, y) < 1)
+    in_pupil = pupil.radius_at(x, y) < 1
+    whole = SCLERA + (from_limbus < 1).astype(np.uint8) + in_pupil
 
     sclera = rng.uniform(0.65, 1.3)
     iris = min(sclera, 1) * rng.uniform(0.35, 0.8) * (1 + rng.uniform(0, 0.08) * smooth_noise(rng, shape, side // 3))
@@ -101,4 +101,4 @@ def profile(side: int, rng: np.random.Generator) -> np.ndarray:
         spot = np.hypot(x - rng.uniform(0, 1.6), y - rng.normal(0, 0.3))
         image[opening & (spot < rng.uniform(0.05, 0.18))] = 1
     image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.3))
-    return np.stack([to_uint8(image), opening.astype(np.uint8) + disc + in_pupil])
+    return np.stack([to_uint8(image), whole * opening, whole])

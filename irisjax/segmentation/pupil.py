@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.eye import IRIS, window
+from irisjax.eye import IRIS, PUPIL, SKIN, window
 from irisjax.ops.ellipse import Ellipse, unit_circle
-from irisjax.segmentation.contours import HALF_PIXEL, circle_round, labels_beyond, pushed_out, share_of
+from irisjax.segmentation.contours import HALF_PIXEL, circle_round, labels_beyond, largest_contour, pushed_out, share_of
 from irisjax.segmentation.ellipses import fit_ellipse, fit_ellipses
 
 # The more of the edge is hidden, the more the fit must lean on its first guess.
@@ -37,13 +37,13 @@ class Pupil(NamedTuple):
 
     ellipse: Ellipse
     support: float  # the share of its visible edge that lies on an edge in the picture
-    coverage: float  # the same share of its whole edge
 
 
-def _pupil_of_labels(labels: np.ndarray, edge: np.ndarray, cell: float) -> Ellipse | None:
-    """Return the ellipse through those points of the labelled edge that border on the iris, and not on a lid."""
+def _pupil_of_labels(labels: np.ndarray, cell: float) -> Ellipse | None:
+    """Return the ellipse through those points of the labelled edge that do not border on a lid."""
+    edge = largest_contour(labels == PUPIL)
     guess = circle_round(edge)
-    seen = labels_beyond(labels, edge, guess, cell) == IRIS
+    seen = labels_beyond(labels, edge, guess, cell) > SKIN
     stiffness = LABELS_STIFFNESS if share_of(seen) > MOSTLY_SEEN else STIFF
     arcs = pushed_out(edge[seen], guess, HALF_PIXEL)
     return fit_ellipse(arcs, guess, stiffness=stiffness, tolerance=LABELS_TOLERANCE, rounds=2)
@@ -85,11 +85,11 @@ def _median(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return ordered[:, ordered.shape[1] // 2, None]
 
 
-def _supported(pupil: Ellipse, points: np.ndarray, clear_rays: float, rays: int) -> Pupil:
-    """Return the pupil with how many of the `[2, P]` edge points lie on it, among the clear rays and among all."""
+def _supported(pupil: Ellipse, points: np.ndarray, clear_rays: float) -> Pupil:
+    """Return the pupil with the share of the clear rays whose edge, among the `[2, P]` points, lies on it."""
     tolerance = 0.04 + 0.6 / pupil.minor  # in radii: a share of the radius, and a part of a pixel
     on_ellipse = int(np.count_nonzero(np.abs(pupil.radius_at(*points) - 1) < tolerance))
-    return Pupil(pupil, support=on_ellipse / clear_rays, coverage=on_ellipse / rays)
+    return Pupil(pupil, support=on_ellipse / clear_rays)
 
 
 def refine_pupils(images: Sequence[np.ndarray], labels: np.ndarray, guess: Ellipse, reach: float) -> list[Pupil]:
@@ -98,7 +98,7 @@ def refine_pupils(images: Sequence[np.ndarray], labels: np.ndarray, guess: Ellip
     The edge is sought along rays from the centre, leaving out those that end under a lid or cross a glint. The pupil
     may be darker or brighter than the iris. Where no edge is found, the guess comes back with no support.
     """
-    unsupported = Pupil(guess, support=0.0, coverage=0.0)
+    unsupported = Pupil(guess, support=0.0)
     rays = MANY_RAYS if guess.major > MANY_RAYS_FROM_RADIUS else FEW_RAYS
     spokes = np.array(guess.stretch(*unit_circle(rays)))  # [2, rays], from the centre to the edge
     on_edge = (guess.centre[:, None] + spokes).astype(np.float32)
@@ -125,14 +125,13 @@ def refine_pupils(images: Sequence[np.ndarray], labels: np.ndarray, guess: Ellip
     fits = fit_ellipses(points, usable, guess, stiffness=stiffness, tolerance=0.035 + 0.2 / guess.minor)
     clear_rays = np.maximum(clear.sum(1), LEAST_SEEN * rays).tolist()
     return [
-        _supported(fit, points[i][:, usable[i]], clear_rays[i], rays) if fit else unsupported
-        for i, fit in enumerate(fits)
+        _supported(fit, points[i][:, usable[i]], clear_rays[i]) if fit else unsupported for i, fit in enumerate(fits)
     ]
 
 
-def find_pupil(image: np.ndarray, labels: np.ndarray, edge: np.ndarray, cell: float) -> Pupil | None:
-    """Return the pupil whose labelled region has this `[N, 2]` edge, or None if no ellipse fits it."""
-    rough = _pupil_of_labels(labels, edge, cell)
+def find_pupil(image: np.ndarray, labels: np.ndarray, whole: np.ndarray, cell: float) -> Pupil | None:
+    """Return the pupil, or None if no ellipse fits it. `whole` may be the labels, or show what the lids hide too."""
+    rough = _pupil_of_labels(whole, cell)
     if rough is None:
         return None
     reach = edge_reach(rough, cell)

@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 
 def _thumbnail(frame: np.ndarray, layout: Layout) -> np.ndarray:
-    sampled = np.vstack([shrink(window.cut(frame), (SAMPLED_SIDE, SAMPLED_SIDE)) for window in layout])
+    sampled = np.vstack([shrink(tile.window.cut(frame), (SAMPLED_SIDE, SAMPLED_SIDE)) for tile in layout])
     small = cv2.resize(sampled, (THUMBNAIL_SIDE, THUMBNAIL_SIDE * len(layout)), interpolation=cv2.INTER_AREA)
     return cv2.LUT(small, BRIGHTEN_DARK)
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from irisjax.errors import InputError
 
+VIEW_RADII = 6.4  # the side of the view about an eye that our network is shown, in iris radii
+
 
 class Window(NamedTuple):
     """A rectangle of whole pixels. `right` and `bottom` are the first column and row beyond it."""
@@ -39,6 +41,15 @@ class Window(NamedTuple):
         """The x and y of the first pixel."""
         return self.left, self.top
 
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The x and y of the middle."""
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    def within(self, outer: "Window") -> "Window":
+        """Return the same rectangle in the pixels of a window that holds it."""
+        return Window(self.left - outer.left, self.top - outer.top, self.right - outer.left, self.bottom - outer.top)
+
     def cut(self, image: np.ndarray) -> np.ndarray:
         """Return this part of the picture, as a view."""
         return image[self.top : self.bottom, self.left : self.right]
@@ -54,14 +65,6 @@ class Window(NamedTuple):
         left = min(max(round(x - width / 2), self.left), self.right - width)
         top = min(max(round(y - height / 2), self.top), self.bottom - height)
         return Window(left, top, left + width, top + height)
-
-    def squares(self, overlap: float) -> list["Window"]:
-        """Return squares as wide as the shorter side that cover this window, and overlap by at least that share."""
-        side = min(self.width, self.height)
-        steps = math.ceil((max(self.width, self.height) - side) / (side * (1 - overlap)))
-        xs = np.linspace(self.left + side / 2, self.right - side / 2, steps + 1)
-        ys = np.linspace(self.top + side / 2, self.bottom - side / 2, steps + 1)
-        return [self.around(x, y, side) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
 
     def grid(self, rows: int, columns: int) -> list["Window"]:
         """Return this window cut into equal tiles, in reading order. Earlier tiles get the spare pixels."""

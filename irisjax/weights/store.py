@@ -25,6 +25,7 @@ DIGEST_LENGTH = 16
 # The kinds of model that `load_model` can build, and their modules in `irisjax.models`.
 MODULES = {
     "UNet": "unet",
+    "Detector": "unet",
     "RITnet": "ritnet",
     "EfficientUNet": "efficientnet",
     "VGG": "vgg",

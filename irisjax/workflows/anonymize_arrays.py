@@ -11,9 +11,8 @@ from irisjax.anonymizer.sitting import Measured, Sitting, measure_video, redraw_
 from irisjax.anonymizer.table import Scope
 from irisjax.errors import InputError, check_range
 from irisjax.ops.checks import check_dtype, check_grey
-from irisjax.segmentation.segmenter import Segmenter
+from irisjax.segmentation.segmenter import SAMPLED_FRAMES, Segmenter
 from irisjax.weights.segmenters import load_segmenter
-from irisjax.workflows.pictures import SAMPLED_FRAMES
 
 MOST_CHANNELS = 4  # an array whose last axis is no longer than this is a colour picture, not a video
 USUAL_RATE = 120.0  # frames a second

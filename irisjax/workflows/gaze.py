@@ -111,7 +111,7 @@ def write_learnt_gaze(inputs: Sequence[Path], table: Path, model: GazeModel, seg
         return [refusal or next(answers) for refusal in refusals]
 
     def of_video(source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
-        for views in chunks((eyes for _, eyes in eyes_of_frames(frames, segmenter)), USUAL_BATCH):
+        for views in chunks((eyes for _, eyes in eyes_of_frames(frames, segmenter, source.path)), USUAL_BATCH):
             if refusal := refusal_of(source, views[0]):
                 raise refusal
             yield from results(views)

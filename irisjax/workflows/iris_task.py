@@ -151,7 +151,7 @@ class IrisTask:
         name, donor_for = self._donor(source)
         segmented = (
             (frame.image, [with_glint(eye, self.glint) for eye in eyes])
-            for frame, eyes in eyes_of_frames(frames, self.segmenter)
+            for frame, eyes in eyes_of_frames(frames, self.segmenter, source.path)
         )
         treated_count = 0
         missed_count = 0

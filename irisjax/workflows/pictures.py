@@ -6,20 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from irisjax.data.media import Frame, Video
+from irisjax.data.media import Frame, Video, probe
 from irisjax.eye import Eye
 from irisjax.runs.reading import Picture
 from irisjax.segmentation.masks import from_mask
-from irisjax.segmentation.segmenter import Segmenter
-
-SAMPLED_FRAMES = 32
+from irisjax.segmentation.segmenter import ENOUGH_FRAMES, Segmenter, can_wait, spread
 
 
 def sample_frames(path: Path) -> Iterator[np.ndarray]:
-    """Yield frames from all through a video, as the `sample` of `Segmenter.each_eye`."""
+    """Yield frames from all through a video, as the `sample` of `Segmenter.each_eye`.
+
+    They are key frames, which decode on their own, if there are enough. A short video needs no sample.
+    """
     video = Video(path)
-    wanted = np.linspace(0, video.frame_count - 1, SAMPLED_FRAMES).astype(int)
-    for frame in video.frames(set(wanted.tolist())):
+    if can_wait(video.frame_count, probe(path).pixels):
+        return
+    numbers = video.key_frames if len(video.key_frames) >= ENOUGH_FRAMES else range(video.frame_count)
+    for frame in video.frames({numbers[place] for place in spread(len(numbers))}):
         yield frame.image
 
 
@@ -37,10 +40,8 @@ def all_eyes_each(pictures: Sequence[Picture], segmenter: Segmenter) -> Iterator
     return ([eye] for eye in one_eye_each(pictures, segmenter))
 
 
-def eyes_of_frames(
-    frames: Iterator[Frame], segmenter: Segmenter, glints: bool = True
-) -> Iterator[tuple[Frame, list[Eye]]]:
-    """Yield each frame of one video with its eyes. Without `glints`, none are looked for."""
+def eyes_of_frames(frames: Iterator[Frame], segmenter: Segmenter, path: Path) -> Iterator[tuple[Frame, list[Eye]]]:
+    """Yield each frame of the video at this path with its eyes."""
     waiting: deque[Frame] = deque()  # `itertools.tee` would hold dozens of frames more, however large
 
     def images() -> Iterator[np.ndarray]:
@@ -48,5 +49,5 @@ def eyes_of_frames(
             waiting.append(frame)
             yield frame.image
 
-    for eyes in segmenter.each_eye(images(), video=True, glints=glints):
+    for eyes in segmenter.each_eye(images(), video=True, sample=sample_frames(path)):
         yield waiting.popleft(), eyes

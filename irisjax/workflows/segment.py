@@ -30,7 +30,7 @@ def segment_files(inputs: Sequence[Path], out: Path, segmenter: Segmenter, masks
         return map(result, (picture.image for picture in pictures), all_eyes_each(pictures, segmenter))
 
     def of_video(source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
-        return (result(frame.image, eyes) for frame, eyes in eyes_of_frames(frames, segmenter))
+        return (result(frame.image, eyes) for frame, eyes in eyes_of_frames(frames, segmenter, source.path))
 
     command = FileCommand(
         partial(read, Reader(of_pictures, of_video, masks)),

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 import irisjax
 from irisjax.models.fast_vgg import fastest_network
+from irisjax.segmentation.networks import adapter_for
 from irisjax.transfer.objective import Objective
 from irisjax.weights.convert import convert, recognise
 from tests.seeded import IMAGE, LOGITS_STRIDE, recorded, recorded_shapes
@@ -175,7 +176,7 @@ def test_a_deeper_layers_style_has_longer_edges_as_figure_3_says(vgg16):
 @pytest.mark.parametrize("size", ["small", "large"])
 def test_ritnets_labels_are_the_authors(reference_folder, authors, size):
     ritnet = irisjax.load_segmenter(reference_folder / "ritnet/ritnet.safetensors")
-    labels = ritnet.predict([authors[f"frame_{size}"]])[0][0]
+    labels = adapter_for(ritnet.model).predict([authors[f"frame_{size}"]])[0].labels
     assert np.mean(labels == authors[f"labels_{size}"]) >= 0.999
 
 

@@ -14,7 +14,7 @@ from irisjax.errors import InputError
 from irisjax.eye import IRIS, PUPIL, SCLERA, pixel_grid
 from irisjax.ops.ellipse import Ellipse
 from irisjax.segmentation.ellipses import fit_ellipse, fit_ellipses
-from irisjax.segmentation.fitting import Beliefs, Prediction, make_task, measure
+from irisjax.segmentation.fitting import Beliefs, Judgement, Prediction, make_task, measure
 from irisjax.segmentation.glints import find_glints
 from irisjax.segmentation.pupil import refine_pupils
 from irisjax.synth.pose import Pose
@@ -29,6 +29,15 @@ def apart(a, b):
 
 def shot(camera="scanner", **pose):
     return render(1_000_002, CAMERAS[camera], Pose(**pose), np.random.default_rng(0))
+
+
+def without_lids(outline, shape=(192, 192)):
+    x, y = pixel_grid(shape)
+    return SCLERA + (outline.limbus.radius_at(x, y) <= 1).astype(np.uint8) + (outline.pupil.radius_at(x, y) <= 1)
+
+
+def measured(truth, prediction):
+    return measure(make_task([truth.image], prediction, cell=1.5))[0]
 
 
 def disc(ellipse, inside, outside, side=80):
@@ -102,46 +111,32 @@ def test_confidence_falls_when_the_lids_or_the_network_are_in_doubt():
     x, y = truth.outline.limbus.centre.astype(int)
     spilt[y : y + 80, x + 36 : x + 52] = np.maximum(spilt[y : y + 80, x + 36 : x + 52], SCLERA)  # a bright cheek
 
-    def confidence(labels, certainty=1.0):
-        [found] = measure(make_task([truth.image], Prediction(labels, Beliefs(1, 0, 0, 0), certainty), cell=1.5))
+    def confidence(labels, shape=1.0):
+        found = measured(truth, Prediction(labels, Beliefs(1, 0, 0), Judgement(without_lids(truth.outline), 1, shape)))
         assert found.status == "open"
         return found.confidence
 
     assert confidence(truth.labels) > 0.95
     assert confidence(spilt) < 0.8
-    assert confidence(truth.labels, certainty=0.3) < 0.35
+    assert confidence(truth.labels, shape=0.3) < 0.35
 
 
 def test_a_picture_that_may_show_no_eye_is_no_blink():
-    blank = np.zeros((64, 64), np.uint8)
-
-    def status(no_eye):
-        beliefs = Beliefs(0.4 - no_eye, 0.6, no_eye, 0)
-        return measure(make_task([blank], Prediction(blank, beliefs), cell=1))[0].status
-
-    assert (status(no_eye=0.1), status(no_eye=0.35)) == ("closed", "unmeasured")
+    truth = shot("tracker", openness=0)
+    prediction = Prediction(truth.labels, Beliefs(0.05, 0.7, 0.25))
+    assert measured(truth, prediction).status == "closed"
+    assert measured(truth, prediction.doubted(0.1)).status == "no eye"
 
 
-@pytest.mark.parametrize("fault", ["squashed", "too large", "off centre", "cut off"])
-def test_confidence_is_low_for_a_wrong_limbus_although_the_pupil_is_plain(fault):
+@pytest.mark.parametrize("fault", ["no larger than the pupil", "off centre"])
+def test_a_plain_pupil_is_kept_although_the_limbus_is_impossible(fault):
     truth = shot("tracker")
-    limbus = truth.outline.limbus
-    wrong = {
-        "squashed": limbus._replace(major=1.3 * limbus.major, minor=0.55 * limbus.minor, angle=0.0),
-        "too large": Ellipse.circle(limbus.x - 22, limbus.y, 1.8 * limbus.major),
-        "off centre": limbus.shifted(0.5 * limbus.major, 0),
-        "cut off": limbus,
-    }
-
-    def measured(limbus, columns=slice(None)):
-        labels = truth.outline._replace(limbus=limbus).labels(*pixel_grid(truth.image.shape))
-        prediction = Prediction(labels[:, columns].copy(), Beliefs(1, 0, 0, 0), expected_iou=0.92)
-        return measure(make_task([truth.image[:, columns].copy()], prediction, cell=1.5))[0]
-
-    right = measured(limbus)
-    found = measured(wrong[fault], slice(int(limbus.x) - 8, None) if fault == "cut off" else slice(None))
-    assert right.confidence > 0.8
-    assert found.status == "open" and found.confidence < 0.7 and found.detection_score > 0.7
+    pupil, limbus, *_ = truth.outline
+    wrong = pupil.grown(1) if fault != "off centre" else Ellipse.circle(pupil.x + 38, pupil.y, 1.5 * limbus.major)
+    whole = without_lids(truth.outline._replace(limbus=wrong))
+    found = measured(truth, Prediction(truth.labels, Beliefs(1, 0, 0), Judgement(whole, 0.9, 0.9)))
+    assert apart(found.outline.pupil, pupil) < 0.5 and found.confidence == 0 and found.detection_score > 0.8
+    assert found.outline.limbus.radius_at(*pupil.points().T).max() < 1
 
 
 @pytest.mark.parametrize("degrees", range(0, 180, 30))

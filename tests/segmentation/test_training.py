@@ -8,24 +8,42 @@ from flax import nnx
 import irisjax
 from irisjax.errors import InputError
 from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, UNKNOWN
-from irisjax.models.unet import UNet
-from irisjax.segmentation import augment
+from irisjax.models.unet import Detector, UNet
+from irisjax.segmentation import augment, scenes
 from irisjax.segmentation.learning import segmentation_loss
-from irisjax.segmentation.views import training_view
+from irisjax.segmentation.views import training_planes
 from irisjax.weights import store
 from irisjax.workflows.train_segmenter import SegmenterTraining, train_segmenter
 from tests.conftest import person, save
 
 
-def test_examples_labels_lie_on_their_pictures():
-    views = [training_view(0, shot) for shot in range(40)]
-    pool = np.stack([[eye.image, eye.labels] for eye in views if eye.image.shape == (192, 192)])
-    examples = [augment.example(pool, (128, 128), np.random.default_rng(seed), False) for seed in range(300)]
-    assert {int(example["status"]) for example in examples} >= {0, 1, 2, 3}
+@pytest.fixture(scope="module")
+def pool():
+    return np.stack([training_planes(0, shot, 176) for shot in range(24)])
+
+
+def test_the_detectors_answers_lie_on_its_scenes_eyes():
+    eye = person(0, 0, "tracker")
+    pool = np.stack([np.where(eye.labels >= IRIS, 0, 200), eye.labels, np.maximum(eye.labels, SCLERA)])[None]
+    darker, counts = [], set()
+    for seed in range(150):
+        example = scenes.example(pool.astype(np.uint8), np.random.default_rng(seed))
+        image, answers = example["image"], example["answers"]
+        counts.add(round((example["weights"] * answers[..., 0]).sum()))
+        for row, column in np.argwhere(answers[..., 0]):
+            x, y = 8 * (np.array([column, row]) + 0.5 + answers[row, column, 1:3] * np.exp(answers[row, column, 3]))
+            darker.append(image[int(y), int(x)] < image.mean())
+    assert counts >= {0, 1, 2, 4} and np.mean(darker) > 0.85
+
+
+def test_examples_labels_lie_on_their_pictures(pool):
+    examples = [augment.example(pool, (128, 128), np.random.default_rng(seed), True) for seed in range(300)]
+    assert {int(example["status"]) for example in examples} >= {augment.OPEN, augment.CLOSED, augment.NO_EYE}
     darker = []
     for example in examples:
         image, labels = example["image"], example["labels"]
         assert image.dtype == labels.dtype == np.uint8 and image.shape == labels.shape == (128, 128)
+        assert np.isin(example["whole"][labels == PUPIL], (PUPIL, UNKNOWN)).all()
         if example["status"] == augment.NO_EYE:
             assert labels.max() <= SCLERA
         if example["status"] == augment.OPEN and (labels == IRIS).sum() > 40 and (labels == SCLERA).sum() > 40:
@@ -39,6 +57,7 @@ def test_the_loss_allows_what_a_label_leaves_open():
         def model(images):
             return 30 * jax.nn.one_hot(jax.numpy.full((1, 2, 2), answer), 4), 30 * jax.numpy.eye(4)[:1]
 
+        model.judges = False
         batch = {"image": np.zeros((1, 4, 4)), "labels": jax.numpy.full((1, 4, 4), label), "status": status[None]}
         return segmentation_loss(model, batch, None)[0]
 
@@ -48,12 +67,15 @@ def test_the_loss_allows_what_a_label_leaves_open():
     assert min(loss(*case) for case in wrong) > 4
 
 
-def test_fine_tuning_on_iris_masks(cli, tmp_path):
+@pytest.mark.parametrize("judges", [False, True], ids=["from release 0.3", "of today"])
+def test_fine_tuning_on_iris_masks(cli, tmp_path, judges):
     for number in range(5):
         eye = person(number)
         save(tmp_path / f"data/images/p{number}/0.png", eye.image)
         save(tmp_path / f"data/masks/p{number}/0.png", (eye.labels == IRIS) * np.uint8(255))
-    start = UNet(widths=(4,), rngs=nnx.Rngs(0))  # the shipped one would take ten times as long to compile
+    start = UNet(
+        widths=(4,), judges=judges, rngs=nnx.Rngs(0)
+    )  # the shipped one would take ten times as long to compile
     store.save_model(tmp_path / "start", start)
     options = "--start", tmp_path / "start", "--steps", 20, "--batch", 2, "--rate", 0.03
     assert cli("train", "segmenter", "-o", tmp_path / "run", "--data", tmp_path / "data", *options).code == 0
@@ -65,10 +87,20 @@ def test_fine_tuning_on_iris_masks(cli, tmp_path):
     assert tuned.model.config == start.config and store.model_digest(tuned.model) != store.model_digest(start)
 
 
+def test_a_trained_detector_takes_the_shipped_ones_place(cli, segmenter, tmp_path):
+    store.save_model(tmp_path / "start", Detector(widths=(4, 4, 4), rngs=nnx.Rngs(0)))
+    options = "--start", tmp_path / "start", "--steps", 20, "--batch", 2, "--rate", 0.1, "--people", 2
+    assert cli("train", "detector", "-o", tmp_path / "run", *options).code == 0
+    losses = [json.loads(line)["loss"] for line in (tmp_path / "run/metrics.jsonl").read_text().splitlines()]
+    assert np.mean(losses[-5:]) < 0.8 * np.mean(losses[:3])
+    tuned = irisjax.load_segmenter(tmp_path / "run")
+    assert tuned.model is segmenter.model and tuned.name.endswith(store.describe(tmp_path / "run/model")["digest"])
+
+
 @pytest.mark.parametrize(
     "options", [{"shares": (1, 1)}, {"shares": (np.nan,)}, {"steps": 0}, {"rate": -1}, {"people": 0}, {"data": ()}]
 )
 def test_bad_options_are_refused_before_anything_is_written(tmp_path, options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))}"):
+    with pytest.raises(InputError, match=f"`{next(iter(options))}`"):
         train_segmenter(tmp_path / "run", SegmenterTraining(**options))
     assert not (tmp_path / "run").exists()
