@@ -76,9 +76,8 @@ def check_table_and_pictures(folder: SharedFolder) -> Iterator[Finding]:
         if name in wanted and not is_video(name)
     )
     with progress("files", len(wanted)) as advance:
-        for findings in process_map(
-            partial(_check_pictures, folder.settings.scope), chunks(pictures, PICTURES_AT_ONCE)
-        ):
+        batches = chunks(pictures, PICTURES_AT_ONCE)
+        for findings in process_map(partial(_check_pictures, folder.settings.scope), batches):
             yield from findings
             advance(len(findings))
         for name, lines in lines_by_file(table):
