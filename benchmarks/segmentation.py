@@ -99,8 +99,8 @@ class HardCases:
         self.empty = [other_camera(image, np.zeros(image.shape, np.uint8), rng) for image in rooms]
         self.odd = {}
         for odd in ODD_CAMERAS:
-            views = (training_view(person, 4, odd) for person in persons)
-            self.odd[odd] = [eye for eye in views if eye.outline and shows_half_its_pupil(eye)]
+            eyes = (training_view(person, 4, odd) for person in persons)
+            self.odd[odd] = [eye for eye in eyes if eye.outline and shows_half_its_pupil(eye)]
 
     def scores(self, segmenter: Segmenter) -> dict[str, str]:
         """Return how often the segmenter gets each kind of case right or wrong."""

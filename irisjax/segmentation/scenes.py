@@ -45,7 +45,7 @@ def _view(planes: np.ndarray, box: Window, centre: np.ndarray, linear: np.ndarra
     area = np.count_nonzero(disc_of(planes[2])) / abs(np.linalg.det(linear / finer))
     is_plain = radius > LEAST_RADIUS * finer and np.count_nonzero(disc_of(shot.whole)) > LEAST_IN_VIEW * area
     x, y = place / finer + box.origin
-    return image, [Mark(x, y, radius / finer, is_open, is_plain)]
+    return image, [Mark(x, y, radius / finer, bool(is_open), is_plain)]
 
 
 def _camera_view(planes: np.ndarray, box: Window, stretch: np.ndarray, rng: np.random.Generator) -> Scene:
@@ -95,9 +95,10 @@ def _add_face(image: np.ndarray, planes: np.ndarray, rng: np.random.Generator) -
     roll = rng.normal(0, 0.2) + np.pi / 2 * rng.choice(4, p=[0.85, 0.05, 0.05, 0.05])
     turn = np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
     skin = rng.uniform(0.25, 0.8)
-    ovals = [(0, -1, 29, 36, rng.uniform(0, 1.2)), (0, 3, 25, 33, 1), (0, 11.5, 9, rng.uniform(0.4, 3), rng.uniform())]
-    ovals += [(x, 7, 1.7, rng.uniform(0.5, 1.5), rng.uniform(0.1, 0.7)) for x in (-1.5, 1.5)]
-    for x, y, width, height, shade in ovals:
+    hair, head = (0, -1, 29, 36, rng.uniform(0, 1.2)), (0, 3, 25, 33, 1)
+    mouth = (0, 11.5, 9, rng.uniform(0.4, 3), rng.uniform())
+    nostrils = [(x, 7, 1.7, rng.uniform(0.5, 1.5), rng.uniform(0.1, 0.7)) for x in (-1.5, 1.5)]
+    for x, y, width, height, shade in (hair, head, mouth, *nostrils):
         oval = (middle + turn @ [x, y] * radius).tolist(), (width * radius, height * radius), math.degrees(roll)
         cv2.ellipse(image, oval, skin * shade, -1)
     image[:] = cv2.GaussianBlur(image * (1 + 0.1 * smooth_noise(rng, image.shape, 8)), (0, 0), radius / 6)
@@ -128,11 +129,12 @@ def _face(pool: np.ndarray, rng: np.random.Generator) -> Scene:
 def _collage(pool: np.ndarray, rng: np.random.Generator) -> Scene:
     """Return views of any sizes that lie anywhere on a room, or on a larger view."""
     whole = Window(0, 0, SIDE, SIDE)
-    image, marks = room((SIDE, SIDE), rng), []
+    image = room((SIDE, SIDE), rng)
+    marks: list[Mark] = []
     if rng.uniform() < 2 * SOMETIMES:
         image, marks = _camera_view(augment.pick(pool, rng), whole, np.ones(2), rng)
     for _ in range(rng.integers(1, 4)):
-        box = whole.around(*rng.uniform(0, SIDE, 2).tolist(), rng.uniform(20, 64))
+        box = whole.around(rng.uniform(0, SIDE), rng.uniform(0, SIDE), rng.uniform(20, 64))
         if all(box.distance_to(mark.x, mark.y) > mark.radius for mark in marks):
             box.cut(image)[:], own = _camera_view(augment.pick(pool, rng), box, np.ones(2), rng)
             marks += own
@@ -140,7 +142,7 @@ def _collage(pool: np.ndarray, rng: np.random.Generator) -> Scene:
 
 
 def _empty(pool: np.ndarray, rng: np.random.Generator) -> Scene:
-    return _nothing(pool, (rng.choice([SIDE, SIDE, rng.integers(SIDE // 3, SIDE)]), SIDE), rng), []
+    return _nothing(pool, (rng.choice([SIDE, SIDE, int(rng.integers(SIDE // 3, SIDE))]), SIDE), rng), []
 
 
 def _answers(marks: list[Mark]) -> tuple[np.ndarray, np.ndarray]:

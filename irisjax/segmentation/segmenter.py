@@ -132,7 +132,8 @@ class Segmenter:
         else:
             runs = (Run([frame], layout) for frame, layout in self._with_layouts(images, sample, ahead))
         for is_huge, group in itertools.groupby(runs, lambda run: run.frames[0].size > HUGE_PIXELS):
-            yield from self._side_by_side(group, glints) if ahead and not is_huge else self._one_by_one(group, glints)
+            measured = self._side_by_side if ahead and not is_huge else self._one_by_one
+            yield from measured(group, glints)
 
     def _layout(self, shape: tuple[int, ...], spots: Sequence[Spot]) -> Layout:
         if self._grid is not None and np.less(shape, self._grid).any():
