@@ -1,107 +1,166 @@
-"""Style transfer beside PyTorch on the authors' recipe, with VGG16 at 224x224."""
+"""Style transfer beside PyTorch on the authors' recipe, with VGG16 at 224x224. Only finished pictures are judged."""
 
-import hashlib
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+import cv2
 import jax
 import numpy as np
+from jaxtyping import Array
 
 import irisjax
-from benchmarks.common import timed, warm
-from benchmarks.peers.torch_style import CONTENT_LAYER, POOL5, Peer, colour
-from benchmarks.style_network import draw_eyes
+from benchmarks.common import peer, timed
 from irisjax.cli import run
-from irisjax.data.files import write_text
-from irisjax.models.vgg import VGG
+from irisjax.data.datasets import Sample
+from irisjax.data.files import digest_of
+from irisjax.eye import Eye, to_uint8
+from irisjax.models.vgg import CONTENT_LAYER, STYLE_LAYERS, VGG
 from irisjax.reports.tables import markdown
+from irisjax.segmentation.crops import mask_box, resized
+from irisjax.transfer.objective import BETA
 
-FEW_STEPS = 2
-MANY_STEPS = 18
-
-
-class Pair(NamedTuple):
-    """Two crops, and where they come from."""
-
-    source: str
-    content: np.ndarray
-    style: np.ndarray
+Pairs = Sequence[tuple[Eye, Eye]]
 
 
-def draw_pairs(data: str, count: int, seed: int) -> list[Pair]:
-    """Return seeded pairs of crops from a data set with masks."""
-    eyes = draw_eyes(data, count, seed)
-    return [Pair(Path(data).name, irisjax.iris_crop(eye), irisjax.iris_crop(donor)) for eye, donor in eyes]
+def draw_samples(data: str, count: int, first_person: str, seed: int) -> list[Sample]:
+    """Return one random picture each of so many people."""
+    samples = [sample for sample in irisjax.open_dataset(data, people=count) if sample.person >= first_person]
+    rng = np.random.default_rng(seed)
+    chosen = []
+    for person in rng.choice(sorted({sample.person for sample in samples}), count, replace=False):
+        own = [sample for sample in samples if sample.person == person]
+        chosen.append(own[rng.integers(len(own))])
+    return chosen
 
 
-def _stored_pairs(path: Path) -> list[Pair]:
-    with np.load(path) as file:
-        contents = file["content"] / np.float32(255)
-        styles = file["style"] / np.float32(255)
-    return [Pair("reference", content, style) for content, style in zip(contents, styles, strict=True)]
+@jax.jit
+def papers_losses(vgg: VGG, crops: np.ndarray, content: np.ndarray, style: np.ndarray) -> Array:
+    """Return equation 2 of the style paper for each of the `[N, H, W]` crops, by plain float32 convolutions."""
+    layers = [*STYLE_LAYERS, CONTENT_LAYER]
+    content_maps, style_maps = vgg(content, layers), vgg(style, layers)
+
+    def loss(crop: Array) -> Array:
+        maps = vgg(crop, layers)
+        style_losses = [irisjax.style_loss(maps[layer], style_maps[layer]) for layer in STYLE_LAYERS]
+        return irisjax.content_loss(maps[CONTENT_LAYER], content_maps[CONTENT_LAYER]) + BETA * sum(style_losses)
+
+    return jax.lax.map(loss, crops)
 
 
-def their_loss(peer: Peer, pair: Pair, cache: Path | None) -> float:
-    """Return the loss that the authors' recipe delivers, from the cache if it is there."""
-    name = hashlib.sha256(pair.content.tobytes() + pair.style.tobytes()).hexdigest()[:16]
-    if cache is not None and (cache / name).exists():
-        return float((cache / name).read_text())
-    image = peer.transfer(pair.content, pair.style, last=CONTENT_LAYER)
-    loss = peer.delivered_loss(image, pair.content, pair.style)
-    if cache is not None:
-        write_text(cache / name, str(loss))
-    return loss
+def _their_run(python: Path, eye: Eye, donor: Eye, to_pool5: bool) -> dict[str, np.ndarray]:
+    crops = {"content": irisjax.iris_crop(eye), "style": irisjax.iris_crop(donor)}
+    return peer(python, "torch_style.py", **crops, to_pool5=to_pool5)
 
 
-def _print_one_evaluation(vgg: VGG, peer: Peer, pair: Pair) -> None:
-    targets = peer.targets(pair.content, pair.style)
-    theirs = warm(lambda: peer.loss(colour(pair.content).requires_grad_(), targets, POOL5).backward(), repeats=9)
+def stored_at(cache: Path, eye: Eye, donor: Eye) -> Path:
+    """Return the file that keeps the authors' result for a pair."""
+    return cache / f"{digest_of([to_uint8(irisjax.iris_crop(one)).tobytes().hex() for one in (eye, donor)])}.npy"
 
-    def transfer(steps: int) -> object:
-        return irisjax.style_transfer(vgg, pair.content, pair.style, steps=steps)
 
-    ours = (warm(transfer, MANY_STEPS, repeats=2) - warm(transfer, FEW_STEPS, repeats=2)) / (MANY_STEPS - FEW_STEPS)
-    print(f"One evaluation: PyTorch {1e3 * theirs:.0f} ms; ours in float32, with its L-BFGS step, {1e3 * ours:.0f} ms")
+def _their_picture(python: Path, cache: Path, eye: Eye, donor: Eye) -> np.ndarray:
+    """Return the authors' result, resized and pasted inside the mask as they do."""
+    path = stored_at(cache, eye, donor)
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        np.save(path, _their_run(python, eye, donor, to_pool5=False)["crop"])
+    picture = eye.image.copy()
+    box = mask_box(eye.iris)
+    np.copyto(picture[box], to_uint8(resized(np.load(path), *picture[box].shape)), where=eye.iris[box])
+    return picture
+
+
+def _rim_change(eye: Eye, picture: np.ndarray) -> float:
+    """Return the mean change in grey levels of the iris's outermost pixels, whose neighbours have not changed."""
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    rim = eye.iris & ~cv2.erode(eye.iris.view(np.uint8), cross).view(bool)
+    return float(cv2.absdiff(picture, eye.image)[rim].mean())
+
+
+def _losses(vgg: VGG, pairs: Pairs, pictures: dict[str, list[np.ndarray]], segmenter: str) -> dict[str, np.ndarray]:
+    """Return each method's losses `[2, N]`: with the original's mask, and after segmenting its pictures anew."""
+    segment = irisjax.load_segmenter(segmenter)
+    losses = []
+    for (eye, donor), *versions in zip(pairs, *pictures.values(), strict=True):
+        crops = [irisjax.iris_crop(eye.with_image(picture), mask=eye.iris) for picture in versions]
+        crops += map(irisjax.iris_crop, segment(versions))
+        losses.append(papers_losses(vgg, np.stack(crops), irisjax.iris_crop(eye), irisjax.iris_crop(donor)))
+    by_method = np.reshape(losses, (len(pairs), 2, len(pictures))).T
+    return dict(zip(pictures, by_method, strict=True))
+
+
+def _print_comparison(losses: dict[str, np.ndarray], reported: np.ndarray) -> None:
+    for name, ratios in zip(("the same mask", "a new mask"), losses["optimiser"] / losses["authors"], strict=True):
+        print(f"Our loss over the authors', with {name}: mean {ratios.mean():.3f}, worst {ratios.max():.3f}")
+    start, optimised, by_network = (losses[name][0] for name in ("untouched", "optimiser", "network"))
+    print(f"The reported loss is off by at most {np.abs(reported / optimised - 1).max():.1%}")
+    shares = (start - by_network) / (start - optimised)
+    print(f"The network's share of the optimiser's fall: mean {shares.mean():.0%}, least {shares.min():.0%}")
+    print(f"The network raised the loss of {np.count_nonzero(by_network > start)} of {len(start)} pairs")
 
 
 def main(
-    data: str = "rendered", pairs: int = 4, reference: Path | None = None, seed: int = 0, cache: Path | None = None
+    data: str = "rendered",
+    pairs: int = 4,
+    first_person: str = "",
+    segmenter: str = "default",
+    network: str = "default",
+    cache: Path = Path("runs/authors-crops"),
+    torch_python: Path = Path(sys.executable),
+    seed: int = 0,
 ) -> None:
-    """Both results are judged by the peer's own loss, as grey images.
+    """Restyle pairs of eyes by the authors' recipe, our optimiser and our network, one pair at a time.
 
-    The peer makes 200 evaluations whatever the pair, so it is timed on the first pair alone.
+    The authors' recipe makes 200 evaluations whatever the pair, so it is timed on the first pair alone, with VGG run on
+    to pool5 as in their code. The results that are judged leave out the layers after relu4_2, which change nothing.
 
     Args:
-        data: A data set with masks, from which pairs are drawn.
-        pairs: How many pairs to draw.
-        reference: An .npz with more pairs, as uint8 `content` and `style`.
+        data: A data set.
+        pairs: How many pairs to draw. No person is drawn twice.
+        first_person: People whose names sort before this one are left out.
+        segmenter: Finds the irises, before and after.
+        network: The shipped style network, or the folder of a training run.
+        cache: A folder that keeps the authors' results, which take most of a minute a pair.
+        torch_python: An interpreter that has PyTorch, safetensors and huggingface_hub.
         seed: Decides the pairs.
-        cache: A folder that keeps the peer's losses, which take over half a minute a pair.
     """
-    cases = draw_pairs(data, pairs, seed) + (_stored_pairs(reference) if reference else [])
-    vgg = irisjax.load_vgg("vgg16")
-    peer = Peer()
-    first = cases[0]
+    samples = draw_samples(data, 2 * pairs, first_person, seed)
+    found = irisjax.load_segmenter(segmenter)([sample.read()[0] for sample in samples])
+    eyes, donors = found[::2], found[1::2]
+    both = list(zip(eyes, donors, strict=True))
     jax.config.update("jax_enable_compilation_cache", False)
-    cold, _ = timed(irisjax.style_transfer, vgg, first.content, first.style)
-    _print_one_evaluation(vgg, peer, first)
-    their_seconds, _ = timed(peer.transfer, first.content, first.style)
+    vgg = irisjax.load_vgg("vgg16")
+    optimiser = irisjax.Stylizer(vgg)
+    by_network = irisjax.FastStylizer(irisjax.load_style_network(network))
 
-    rows = []
-    our_seconds = []
-    loss_ratios = []
-    for pair in cases:
-        seconds, result = timed(irisjax.style_transfer, vgg, pair.content, pair.style)
-        theirs = their_loss(peer, pair, cache)
-        ours = peer.delivered_loss(np.array(result.image), pair.content, pair.style)
-        rows.append({"pair": pair.source, "s": seconds, "steps": int(result.steps), "loss": ours, "theirs": theirs})
-        our_seconds.append(seconds)
-        loss_ratios.append(ours / theirs)
+    pictures = {"untouched": [eye.image for eye in eyes]}
+    pictures["authors"] = [_their_picture(torch_python, cache, eye, donor) for eye, donor in both]
+    seconds = {"authors": float(_their_run(torch_python, *both[0], to_pool5=True)["seconds"])}
+    compiling, (as_themselves, _) = timed(optimiser, eyes[:1], eyes[:1])
+    as_themselves += optimiser(eyes, eyes)[0][1:]
+    total, (pictures["optimiser"], result) = timed(optimiser, eyes, donors)
+    seconds["optimiser"] = total / pairs
+    as_themselves += by_network(eyes, eyes)
+    total, pictures["network"] = timed(by_network, eyes, donors)
+    seconds["network"] = total / pairs
+
+    losses = _losses(vgg, both, pictures, segmenter)
+    rows = [
+        {
+            "picture": name,
+            "seconds": seconds.get(name),
+            "loss, same mask": float(losses[name][0].mean()),
+            "loss, new mask": float(losses[name][1].mean()),
+            "change at the rim": float(np.mean(list(map(_rim_change, eyes, pictures[name])))),
+        }
+        for name in pictures
+    ]
     print(markdown(rows))
-    mean_seconds = np.mean(our_seconds)
-    print(f"One image: PyTorch {their_seconds:.1f} s; ours {mean_seconds:.2f} s; {their_seconds / mean_seconds:.1f}x")
-    print(f"Compiling takes {cold - our_seconds[0]:.1f} s more, once")
-    print(f"Our loss over theirs: mean {np.mean(loss_ratios):.2f}, worst {np.max(loss_ratios):.2f}")
+    print(f"Ours is {seconds['authors'] / seconds['optimiser']:.0f} times as fast, after {compiling:.1f} s to compile")
+    print(f"It took {result.steps.min()} to {result.steps.max()} evaluations")
+    _print_comparison(losses, result.loss)
+    unchanged = sum(map(np.array_equal, as_themselves, 2 * pictures["untouched"]))
+    print(f"Styled as themselves by the optimiser and the network, {unchanged} of {2 * pairs} eyes are unchanged")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ import time
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
 import irisjax
-from benchmarks.style_network import papers_losses
+from benchmarks.style import papers_losses
 from irisjax.cli import run
 from irisjax.data.encoding import video_writer
 from irisjax.data.media import read_video
@@ -21,7 +20,7 @@ from irisjax.eye import Eye
 from irisjax.models.vgg import VGG
 from irisjax.reports.tables import markdown
 from irisjax.synth.render import portrait, recording
-from irisjax.workflows.donors import FIRST_RENDERED_DONOR
+from irisjax.workflows.donors import FIRST_RENDERED_DONOR, exposed_like
 
 RATE = 200  # frames a second of the rendered video
 LOOP_FRAMES = 300  # that many are rendered, and then played back and forth
@@ -55,18 +54,19 @@ def _share_of_fall(vgg: VGG, images: list[np.ndarray], eyes: list[Eye], donor: E
     """Return the fall in loss on some frames, as a share of the fall that stylising each on its own gives."""
     open_frames = [number for number, eye in enumerate(eyes) if eye.status == "open"]
     chosen = open_frames[:: max(len(open_frames) // LOSS_FRAMES, 1)][1:]
-    alone, _ = irisjax.stylize(vgg, [eyes[number] for number in chosen], [donor] * len(chosen))
+    donors = [exposed_like(donor, eyes[number]) for number in chosen]
+    alone, _ = irisjax.stylize(vgg, [eyes[number] for number in chosen], donors)
     falls = []
-    for number, own in zip(chosen, alone, strict=True):
+    for number, own, style in zip(chosen, alone, donors, strict=True):
         eye = eyes[number]
         crops = [irisjax.iris_crop(eye.with_image(image), mask=eye.iris) for image in (eye.image, images[number], own)]
-        start, in_video, on_its_own = papers_losses(vgg, np.stack(crops), crops[0], irisjax.iris_crop(donor))
+        start, in_video, on_its_own = papers_losses(vgg, np.stack(crops), crops[0], irisjax.iris_crop(style))
         falls.append((start - in_video, start - on_its_own))
     in_video, on_its_own = np.sum(falls, axis=0)
     return float(in_video / on_its_own)
 
 
-def _measure(video: Path, method: str, out: Path) -> dict[str, Any]:
+def _measure(video: Path, method: str, out: Path) -> dict[str, object]:
     command = [sys.executable, "-m", "irisjax", "stylize", str(video), "-o", str(out), *OPTIONS[method]]
     start = time.perf_counter()
     subprocess.run(command, check=True)

@@ -4,6 +4,8 @@ It has three colour channels, VGG run on to pool5, torch's L-BFGS (history 100, 
 20 evaluations, pixels clamped to [0, 1], and a conversion to grey at the end.
 """
 
+import sys
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -106,6 +108,15 @@ class Peer:
             solver.step(evaluate)
         return (x.detach().clamp(0, 1) * GREY).sum(1)[0].numpy()
 
-    def delivered_loss(self, image: np.ndarray, content: np.ndarray, style: np.ndarray) -> float:
-        """Return the loss of a grey result."""
-        return float(self.loss(colour(image), self.targets(content, style)))
+
+def main(given: str, found: str) -> None:
+    """Restyle the `content` of one .npz file in its `style`, and write the `crop` and the `seconds` to another."""
+    arrays = np.load(given)
+    peer = Peer()
+    start = time.perf_counter()
+    crop = peer.transfer(arrays["content"], arrays["style"], last=POOL5 if arrays["to_pool5"] else CONTENT_LAYER)
+    np.savez(found, crop=crop, seconds=time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -47,11 +47,20 @@ def _max_pool_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Arr
 _max_pool.defvjp(_max_pool_forward, _max_pool_backward)
 
 
-def _first_layer(image: Float[Array, "H W"], kernel: Float[Array, "3 3 3 K"], precision: str) -> Float[Array, "H W K"]:
-    """Return the first convolution as one matrix product, with the normalisation of grey to colour folded into it."""
+@jax.custom_jvp
+def _relu(x: Array) -> Array:
+    """Return ReLU. Its slope is read off its result, so cuDNN can fuse it into the convolution and keep one map."""
+    return jnp.maximum(x, 0)
+
+
+_relu.defjvps(lambda change, result, x: jnp.where(result > 0, change, 0))
+
+
+def _first_layer(image: Float[Array, "H W"], kernel: Array, bias: Array, precision: str) -> Float[Array, "H W K"]:
+    """Return the first convolution as one matrix product, with its bias and the normalisation of grey folded in."""
     height, width = image.shape
     slopes = (kernel / IMAGENET_DEVIATION[:, None]).sum(2)
-    offsets = (kernel * (-IMAGENET_MEAN / IMAGENET_DEVIATION)[:, None]).sum(2)
+    offsets = (kernel * (-IMAGENET_MEAN / IMAGENET_DEVIATION)[:, None]).sum(2).at[1, 1].add(bias)
     neighbours = []
     for plane in (jnp.pad(image, 1), np.pad(np.ones(image.shape, np.float32), 1)):
         neighbours += [plane[row : row + height, column : column + width] for row, column in np.ndindex(3, 3)]
@@ -68,19 +77,19 @@ class FastVGG:
     biases: dict[str, Array]
     path: tuple[Layer, ...] = field(metadata={"static": True})
     precision: str = field(metadata={"static": True})
+    dtype: DTypeLike = field(metadata={"static": True})  # of the maps
 
     def _convolved(self, x: Array, kernel: Array) -> Array:
         if kernel.ndim == 3:
             return winograd.convolve(x, kernel)
-        return plain_convolution(x.astype(kernel.dtype), kernel, self.precision)
+        return plain_convolution(x, kernel, self.precision)
 
     def __call__(self, image: Float[Array, "H W"]) -> dict[str, Array]:
         """Return the maps of all layers on the path."""
         check_size(image, self.path)
         first, *others = self.path
-        sums = _first_layer(image, self.kernels[first.name], self.precision)
-        bias = self.biases[first.name]
-        x = jax.nn.relu(sums + bias)
+        sums = _first_layer(image, self.kernels[first.name], self.biases[first.name], self.precision)
+        x = _relu(sums.astype(self.dtype))
         maps = {first.name: x}
         for layer in others:
             if layer.key is None:
@@ -88,7 +97,7 @@ class FastVGG:
             else:
                 sums = self._convolved(x, self.kernels[layer.name])
                 bias = self.biases[layer.name].astype(sums.dtype)
-            x = maps[layer.name] = jax.nn.relu(sums + bias)
+            x = maps[layer.name] = _relu(sums + bias)
         return maps
 
 
@@ -114,4 +123,4 @@ def fastest_network(
             kernels[name] = kernels[name].astype(dtype)
         elif not name.startswith(PLAIN_LAYERS):
             kernels[name] = winograd.transformed(kernels[name], dtype)
-    return FastVGG(kernels, biases, path, precision)
+    return FastVGG(kernels, biases, path, precision, jnp.float32 if devices.on_cpu() else dtype)

@@ -63,7 +63,8 @@ def fast_style_transfer(
 ) -> Float[Array, "... H W"]:
     """Give each content image its style image's look, in one pass and without VGG.
 
-    It lowers the style paper's loss much less than `style_transfer` does, in about a hundredth of the time.
+    It lowers the style paper's loss much less than `style_transfer` does, in a small part of the time. The change fades
+    towards black, which is a crop's surround.
 
     Args:
         network: From `load_style_network`. The shipped one learnt from 224x224 crops, as `iris_crop` gives them.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irisjax.data.run_file import recorded_settings
-from irisjax.errors import InputError
+from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
 from irisjax.obfuscation.methods import fast_style_transfer
 from irisjax.obfuscation.video import carried
@@ -54,6 +54,8 @@ def optimiser_treatment(out: Path, backbone: str | None, steps: int | None, beta
     from irisjax.transfer.pipeline import Stylizer
     from irisjax.weights.published import describe_backbone, load_vgg
 
+    check_range("steps", steps, at_least=1)  # before VGG is downloaded
+    check_range("beta", beta, at_least=0)
     vgg = load_vgg(_backbone(backbone, out))
     stylizer = Stylizer(vgg, beta=beta, steps=steps, paper=paper)
 

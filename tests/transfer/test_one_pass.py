@@ -7,7 +7,9 @@ from flax import nnx
 
 import irisjax
 from irisjax.models.style_network import StyleNetwork
+from irisjax.transfer.learning import untaught
 from irisjax.transfer.start import matched
+from irisjax.weights import store
 from tests.conftest import person
 
 CROPS = np.stack([irisjax.iris_crop(person(number))[90:135, :51] for number in range(3)])
@@ -33,6 +35,18 @@ def test_it_ignores_its_batch_and_has_a_true_derivative(network):
     values, slopes = jax.vmap(lambda gain: jax.jvp(brightness, [gain], [1.0]))(np.float32([0.99, 1, 1.01]))
     assert values[1, 1] == pytest.approx(float(alone), rel=1e-5)
     np.testing.assert_allclose(slopes[1], (values[2] - values[0]) / 0.02, rtol=0.02)
+
+
+def test_a_network_of_release_0_3_0_loads_and_can_be_trained_further(tmp_path):
+    """That release stored only the widths, and these layers."""
+    shapes = {"encode.0.kernel": (36, 8), "encode.0.bias": (8,), "decode.0.kernel": (8, 36)}
+    shapes |= {"summarise.kernel": (16, 96), "steer.0.kernel": (96, 24)}
+    arrays = {name: np.random.default_rng(0).random(shape, np.float32) for name, shape in shapes.items()}
+    store.save_arrays(tmp_path / "old", arrays, {"kind": "StyleNetwork", "config": {"widths": [8]}, "notes": {}})
+    old = irisjax.load_style_network(tmp_path / "old")
+    assert old.passes == 1 and store.model_digest(old) == store.digest(arrays)
+    further = store.arrays_of(untaught(0, old))
+    assert not further.pop("rim.0.kernel").any() and store.digest(further) == store.digest(arrays)
 
 
 def test_wrong_arguments_are_refused(network, vgg):

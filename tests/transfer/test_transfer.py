@@ -1,5 +1,7 @@
 """Each set of options costs seconds to compile, so most tests use only VGG's first layers."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -87,6 +89,18 @@ def test_layers_gram_noise_and_kept_steps_on_an_accelerator_with_64_bits(vgg, mo
     assert (result.status == Status.STEP_LIMIT).all() and (result.steps == 12).all()
     assert (result.loss < result.losses[:, 3]).all()
     assert abs(np.corrcoef(result.image[0].ravel(), CROPS[0].ravel())[0, 1]) < 0.3
+
+
+def test_an_accelerator_convolves_in_bfloat16_by_default_and_reports_nearly_the_true_loss(vgg, monkeypatch):
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    transfer = jax.jit(partial(irisjax.style_transfer, style_layers={"relu2_1": 1}, content_layers={}))
+    lowered = transfer.lower(vgg, CROPS[0], CROPS[1])
+    convolutions = [line for line in lowered.as_text().splitlines() if "stablehlo.convolution" in line]
+    assert convolutions and not any("f32>" in line for line in convolutions)
+    result = lowered.compile()(vgg, CROPS[0], CROPS[1])
+    maps = vgg(jnp.stack([result.image, CROPS[1]]), ["relu2_1"])["relu2_1"]
+    assert result.loss == pytest.approx(128 * float(irisjax.style_loss(*maps)), abs=float(result.losses[0]) / 200)
+    assert result.loss < result.losses[0] / 4
 
 
 def test_an_extra_loss_may_be_negative_and_is_compiled_once(vgg, caplog):
