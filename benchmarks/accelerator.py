@@ -113,7 +113,7 @@ def _cases(backbone: str, pictures: Path) -> dict[str, Callable[[], None]]:
         "stylize, steps=20": _inference(lambda: stylize(steps=20)),
         "stylize, paper=True": _inference(lambda: stylize(paper=True)),
         "style network": _inference(lambda: irisjax.FastStylizer(irisjax.load_style_network())(eyes, eyes)),
-        "style and cnn features": _inference(lambda: irisjax.load_matcher("cnn", backbone=backbone).encode(eyes)),
+        "style and cnn features": _inference(lambda: irisjax.load_matcher("cnn", backbone=backbone).codes(eyes)),
         "segmenter": _inference(lambda: irisjax.load_segmenter()([eyes[0].image])),
         "iris code": _inference(lambda: irisjax.load_matcher("iriscode").codes(eyes)),
         "Argus": _inference(lambda: irisjax.load_matcher("argus").codes(eyes)),

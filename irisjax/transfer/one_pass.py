@@ -19,7 +19,7 @@ from irisjax.transfer.optimise import checked_images
 from irisjax.transfer.pipeline import Pair, check_pairs, on_each_pair, style_crop
 from irisjax.transfer.start import BLACK, matched
 
-PAIR_MEGABYTES = 40  # of a device's memory, at 224x224
+PAIR_MEGABYTES = 13  # of an accelerator's memory: a third more than `benchmarks.accelerator` finds
 
 
 def restyled(

@@ -10,7 +10,7 @@ from irisjax.transfer.objective import LayerWeights, Objective, StyleLoss
 from irisjax.transfer.stopping import StoppingRule
 
 PAPERS_STEPS = 200
-QUICK_BYTES_PER_PIXEL = 1300  # of an accelerator's memory, for one pair; `benchmarks.accelerator` measures both
+QUICK_BYTES_PER_PIXEL = 1200  # of an accelerator's memory: a third more than `benchmarks.accelerator` finds
 EXACT_BYTES_PER_PIXEL = 3000
 
 
