@@ -1,7 +1,7 @@
 """How often the right number of eyes is found, in rendered scenes from a generator that the detector never saw.
 
 Training warps stored close-ups into small scenes. Here each camera is rendered at its own size, for people whom no
-shipped model has seen, and the pictures without an eye are photographs and patterns of other kinds than the training's.
+shipped model has seen, and the pictures without an eye are photographs and patterns that training never drew.
 """
 
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from irisjax.synth.camera import Camera
 from irisjax.synth.render import random_camera, random_pose, render
 from irisjax.weights.segmenters import load_segmenter
 
+FIRST_PERSON = FIRST_UNSEEN_PERSON + 1000  # the costs of a layout were chosen on earlier people
 VIEW_SHAPES = ((120, 160), (192, 192), (240, 320), (200, 320), (240, 240))
 SHUT_CHANCE = 0.1  # for each view but the first
 GREY_WEIGHTS = np.array([0.299, 0.587, 0.114])
@@ -122,7 +123,7 @@ KINDS = {
 def scenes(count: int) -> dict[str, list[Scene]]:
     """Return about this many scenes, equally many of each kind."""
     made: dict[str, list[Scene]] = {kind: [] for kind in KINDS}
-    for person in range(FIRST_UNSEEN_PERSON, FIRST_UNSEEN_PERSON + count // len(KINDS)):
+    for person in range(FIRST_PERSON, FIRST_PERSON + count // len(KINDS)):
         rng = np.random.default_rng(person)
         for kind, make in KINDS.items():
             made[kind].append(make(person, rng))

@@ -87,7 +87,7 @@ class EyeFinder:
     """Runs a detector on all devices."""
 
     def __init__(self, model: Detector) -> None:
-        self._devices = DeviceMap(_answers, model, cpu_batch=8, item_megabytes=2, convolves=True)
+        self._devices = DeviceMap(_answers, model, cpu_batch=8, item_megabytes=2)
 
     def _level(self, images: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
         """Return the `[N, 4]` answers that speak for an eye at one level of each picture, in the picture's pixels."""
@@ -100,9 +100,10 @@ class EyeFinder:
             kept = []
             for (square, part), cells in zip(own, answers, strict=False):
                 cells = cells[cells[..., 3] > LEAST_SCORE] + [*square.origin, 0, 0]
-                kept += [cell for cell in cells if part.distance_to(*cell[:2]) < cell[2] / 2]
+                outside = np.abs(cells[:, :2] - part.centre) - (part.width / 2, part.height / 2)
+                kept.append(cells[outside.max(1) < cells[:, 2] / 2])
             down, across = np.divide(image.shape, level.shape)
-            found.append(np.reshape(kept, (-1, 4)) * [across, down, min(across, down), 1])
+            found.append(np.vstack(kept) * [across, down, min(across, down), 1])
         return found
 
     def __call__(self, images: Sequence[np.ndarray]) -> list[list[Spot]]:

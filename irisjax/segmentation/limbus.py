@@ -1,7 +1,5 @@
 """The limbus, which is the border between iris and sclera, as a whole ellipse even where the lids hide it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from irisjax.eye import IRIS, SCLERA
@@ -23,21 +21,15 @@ ON_LIMBUS = 0.15
 LARGEST_PUPIL, FURTHEST_PUPIL = 0.92, 0.7
 
 
-class Limbus(NamedTuple):
-    """A limbus's ellipse, and how well the labelled iris agrees with it, from 0 to 1."""
-
-    ellipse: Ellipse
-    agreement: float
-
-
 def _can_hold(limbus: Ellipse, pupil: Ellipse) -> bool:
     return pupil.major < LARGEST_PUPIL * limbus.major and limbus.radius_at(pupil.x, pupil.y) < FURTHEST_PUPIL
 
 
-def find_limbus(labels: np.ndarray, whole: np.ndarray, pupil: Ellipse, cell: float) -> Limbus:
-    """Return the limbus of the labelled iris. If none fits round the pupil, return the pupil's shape, enlarged.
+def find_limbus(labels: np.ndarray, whole: np.ndarray, pupil: Ellipse, cell: float) -> tuple[Ellipse, float]:
+    """Return the limbus, and how well the labelled iris agrees with it, from 0 to 1.
 
-    `whole` may be the labels, or show what the lids hide too. `cell` is the size in pixels of the detail in both.
+    If none fits round the pupil, it is the pupil's shape, enlarged. `whole` may be the labels, or show what the lids
+    hide too. `cell` is the size in pixels of the detail in both.
     """
     rim = largest_contour(whole >= IRIS)
     seen = labels_beyond(labels, rim, pupil, cell) == SCLERA
@@ -48,6 +40,6 @@ def find_limbus(labels: np.ndarray, whole: np.ndarray, pupil: Ellipse, cell: flo
     limbus = fit_ellipse(rim, guess, weights, stiffness=STIFFNESS, centring=CENTRING, tolerance=TOLERANCE)
     if limbus is None or not _can_hold(limbus, pupil) or limbus.major > 2 * max(labels.shape):
         scale = max(float(np.median(pupil.radius_at(*rim.T))), 1 / LARGEST_PUPIL)
-        return Limbus(pupil._replace(major=scale * pupil.major, minor=scale * pupil.minor), agreement=0.0)
+        return pupil._replace(major=scale * pupil.major, minor=scale * pupil.minor), 0.0
     beyond = limbus.radius_at(*rim.T) - 1
-    return Limbus(limbus, share_of(np.abs(beyond[seen]) < ON_LIMBUS) * share_of(beyond[~placed | seen] < ON_LIMBUS))
+    return limbus, share_of(np.abs(beyond[seen]) < ON_LIMBUS) * share_of(beyond[~placed | seen] < ON_LIMBUS)

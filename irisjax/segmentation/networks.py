@@ -1,7 +1,8 @@
 """One small adapter for each network, which prepares its pictures and turns its output into `Prediction`s."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import cv2
 import jax
@@ -24,19 +25,19 @@ MAX_NATIVE_SIDE = 960  # pixels; the published networks see larger pictures redu
 RITNET_GAMMA = (255 * np.linspace(0, 1, 256) ** 0.8).astype(np.uint8)
 
 
-class Network(Protocol):
+class Adapter(ABC):
     """What a segmenter needs of a network. To add one, write such an adapter and list it in `ADAPTERS`."""
 
     devices: DeviceMap
-    looks_closely: bool  # whether it is shown the part about the eye, and not all of a camera's view
+    looks_closely = False  # whether it is shown the part about the eye, and not all of a camera's view
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """Return an 8-bit picture with the contrast that the network was trained on."""
-        ...
+        return image
 
+    @abstractmethod
     def predict(self, images: Sequence[np.ndarray]) -> list[Prediction]:
         """Return a prediction for each 8-bit picture `[H, W]`. The pictures may be of any sizes."""
-        ...
 
 
 def _unet_outputs(model: UNet, images: UInt8[Array, "B H W"]) -> tuple[Array, Array, Array]:
@@ -57,16 +58,12 @@ def _prediction(image: np.ndarray, margins: np.ndarray, beliefs: np.ndarray, ver
     return Prediction(whole * opening, Beliefs(*beliefs.tolist()), judgement)
 
 
-class UNetAdapter:
+class UNetAdapter(Adapter):
     """Our own network, which sees every picture at `SIDE` by `SIDE` pixels."""
 
     def __init__(self, model: UNet) -> None:
-        self.devices = DeviceMap(_unet_outputs, model, cpu_batch=8, item_megabytes=4, convolves=True)
+        self.devices = DeviceMap(_unet_outputs, model, cpu_batch=8, item_megabytes=4)
         self.looks_closely = model.judges
-
-    def prepare(self, image: np.ndarray) -> np.ndarray:
-        """Return the picture as it is, since the network evens out the exposure itself."""
-        return image
 
     def predict(self, images: Sequence[np.ndarray]) -> list[Prediction]:
         """Return a prediction for each picture."""
@@ -74,17 +71,11 @@ class UNetAdapter:
         return list(map(_prediction, images, *outputs))
 
 
-class _FullSizeAdapter:
+class _FullSizeAdapter(Adapter):
     """A published network, which sees pictures at their own size, padded to a multiple of `step` pixels."""
 
-    devices: DeviceMap
-    looks_closely = False
     step: int
     padding: Literal["edge", "constant"]
-
-    def prepare(self, image: np.ndarray) -> np.ndarray:
-        """Return the picture as it is."""
-        return image
 
     def predict(self, images: Sequence[np.ndarray]) -> list[Prediction]:
         """Return a prediction for each picture. Those of one size go through the network together."""
@@ -152,7 +143,7 @@ class EfficientUNetAdapter(_FullSizeAdapter):
 ADAPTERS = {UNet: UNetAdapter, RITnet: RITnetAdapter, EfficientUNet: EfficientUNetAdapter}
 
 
-def adapter_for(model: Any) -> Network:
+def adapter_for(model: Any) -> Adapter:
     """Return the adapter of a model whose class is in `ADAPTERS`."""
     for kind, adapter in ADAPTERS.items():
         if isinstance(model, kind):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from irisjax.eye import IRIS, PUPIL, SKIN, window
+from irisjax.eye import IRIS, PUPIL, SKIN, ellipse_through, window
 from irisjax.ops.ellipse import Ellipse, unit_circle
 from irisjax.segmentation.contours import HALF_PIXEL, circle_round, labels_beyond, largest_contour, pushed_out, share_of
-from irisjax.segmentation.ellipses import fit_ellipse, fit_ellipses
+from irisjax.segmentation.ellipses import LEAST_POINTS, fit_ellipse, fit_ellipses
 
 # The more of the edge is hidden, the more the fit must lean on its first guess.
 MOSTLY_SEEN, HALF_SEEN = 0.69, 0.5  # shares of the edge
@@ -44,8 +44,10 @@ def _pupil_of_labels(labels: np.ndarray, cell: float) -> Ellipse | None:
     edge = largest_contour(labels == PUPIL)
     guess = circle_round(edge)
     seen = labels_beyond(labels, edge, guess, cell) > SKIN
-    stiffness = LABELS_STIFFNESS if share_of(seen) > MOSTLY_SEEN else STIFF
     arcs = pushed_out(edge[seen], guess, HALF_PIXEL)
+    if seen.all() and len(arcs) > LEAST_POINTS:
+        return ellipse_through(arcs)
+    stiffness = LABELS_STIFFNESS if share_of(seen) > MOSTLY_SEEN else STIFF
     return fit_ellipse(arcs, guess, stiffness=stiffness, tolerance=LABELS_TOLERANCE, rounds=2)
 
 
