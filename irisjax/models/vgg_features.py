@@ -30,7 +30,8 @@ def pooled_stats(maps: Sequence[Array]) -> Array:
 
 def flat_pool5(pool5: Array) -> Array:
     """Return `[..., h, w, C]` maps averaged to 7x7 and flattened channel first, as PyTorch flattens them."""
-    pooled = adaptive_average(pool5, POOLED_SIDE, POOLED_SIDE)
+    is_pooled = pool5.shape[-3:-1] == (POOLED_SIDE, POOLED_SIDE)
+    pooled = pool5 if is_pooled else adaptive_average(pool5, POOLED_SIDE, POOLED_SIDE)
     return jax.lax.collapse(jnp.moveaxis(pooled, -1, -3), -3)
 
 
