@@ -21,6 +21,7 @@ from irisjax.segmentation.windows import Window
 LEAST_TRUST = 0.5  # in the pupil; an eye with less has no outline
 NO_SUPPORT, FAIR_SUPPORT, FULL_SUPPORT = 0.4, 0.65, 0.8  # shares of the pupil's edge
 SUPPORT_WEIGHT = 4  # on the logarithm of the odds that the network gives its pupil
+FITTED_ODDS = 4  # the network judges its labels, and the fit to them is right so much more often
 FOLLOWED_SUPPORT = 0.85  # of the first frame's support; a frame with less is measured on its own
 SHUT_ASPECT = 0.24  # an opening that is narrower than this, and shows no pupil, is a shut eye's
 CROP_MARGIN_CELLS = 8
@@ -155,7 +156,7 @@ def _measure(image: np.ndarray, prediction: Prediction, cell: float) -> Measurem
     lids, lids_agreement = find_lids(opening, seen_edge, limbus, image.shape)
     if judgement is None and is_cap(pupil.ellipse, limbus, lids):
         return _without_outline(prediction)
-    confidence = limbus_agreement * lids_agreement * (judgement.shape if judgement else 1)
+    confidence = limbus_agreement * lids_agreement * (_with_odds(judgement.shape, FITTED_ODDS) if judgement else 1)
     return Measurement("open", Outline(pupil.ellipse, limbus, lids, no_glints()), min(confidence, trust), trust)
 
 

@@ -118,7 +118,7 @@ def test_confidence_falls_when_the_lids_or_the_network_are_in_doubt():
 
     assert confidence(truth.labels) > 0.95
     assert confidence(spilt) < 0.8
-    assert confidence(truth.labels, shape=0.3) < 0.35
+    assert confidence(truth.labels, shape=0.1) < 0.35
 
 
 def test_a_picture_that_may_show_no_eye_is_no_blink():

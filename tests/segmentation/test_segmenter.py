@@ -89,7 +89,7 @@ def test_wrong_outlines_from_odd_cameras_are_seldom_confident(segmenter):
             is_wrong = apart(found.outline.limbus, truth.outline.limbus) > 0.2 * truth.outline.limbus.major
             (wrong if is_wrong else right).append(found.confidence > 0.8)
             assert found.confidence <= found.detection_score
-    assert len(wrong) >= 4 and np.mean(wrong) < 0.3 and np.mean(right) > 0.5
+    assert len(wrong) >= 8 and np.mean(wrong) < 0.3 and np.mean(right) > 0.5
 
 
 def test_an_eye_in_the_pictures_corner_is_never_closed_and_keeps_its_pupil_clear(segmenter):
