@@ -81,7 +81,7 @@ def _lids_along(angle: float, edge: np.ndarray, cut: np.ndarray, tolerance: floa
     return FittedLids(lids, share_of((depth > -tolerance) & (cut | (depth < tolerance))))
 
 
-def _clear_of(lids: Lids, pupil_edge: np.ndarray) -> Lids:
+def clear_of(lids: Lids, pupil_edge: np.ndarray) -> Lids:
     """Return the lids, each moved back as far as it must be to hide nothing of the labelled pupil."""
     below_upper, above_lower, _ = lids.depths(*pupil_edge.T)
     raised = max(PUPIL_CLEARANCE - float(below_upper.min()), 0) / lids.axes.scale
@@ -109,7 +109,7 @@ def find_lids(edge: np.ndarray, pupil_edge: np.ndarray, limbus: Ellipse, shape: 
         other = max(others, key=lambda fitted: fitted.agreement)
         if other.agreement > best.agreement + BETTER_BY:
             best = other
-    return best._replace(lids=_clear_of(best.lids, pupil_edge))
+    return best._replace(lids=clear_of(best.lids, pupil_edge))
 
 
 def is_cap(pupil: Ellipse, limbus: Ellipse, lids: Lids) -> bool:

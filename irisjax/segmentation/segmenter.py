@@ -16,6 +16,7 @@ from irisjax.ops.checks import check_grey
 from irisjax.parallel.cores import process_map, thread_map, weighed_chunks
 from irisjax.segmentation.detection import EyeFinder, Spot
 from irisjax.segmentation.fitting import Measurement, Task, make_task, measure_all
+from irisjax.segmentation.following import follow_lost_pupils
 from irisjax.segmentation.layout import Layout, Tile, layout_of, likely_spots, steady_spots
 from irisjax.segmentation.networks import adapter_for
 from irisjax.segmentation.stills import Run, still_runs
@@ -133,7 +134,8 @@ class Segmenter:
             runs = (Run([frame], layout) for frame, layout in self._with_layouts(images, sample, ahead))
         for is_huge, group in itertools.groupby(runs, lambda run: run.frames[0].size > HUGE_PIXELS):
             measured = self._side_by_side if ahead and not is_huge else self._one_by_one
-            yield from measured(group, glints)
+            found = measured(group, glints)
+            yield from follow_lost_pupils(found) if video else found
 
     def _layout(self, shape: tuple[int, ...], spots: Sequence[Spot]) -> Layout:
         if self._grid is not None and np.less(shape, self._grid).any():
