@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,16 +21,8 @@ BACKDROP_IRIS_RADIUS = 44  # unless its iris would then be smaller than this, in
 BACKDROP_BLUR_PIXELS = 0.6
 EDGE_PIXELS = 2.2  # the width of the pupil's and the glints' edges, which no blur softens afterwards
 LID_SOFTNESS = 0.07  # in iris radii; a sharp lid across the pupil would join its outline and mislead ellipse fits
-LEAST_VISIBLE_PUPIL = 0.15  # with a smaller share of its pupil in view, an eye counts as shut
 IRIS_TOLERANCE = 0.02  # in iris radii; the pupil may move and grow by about so much on one backdrop
 BLURRED_EDGE = 1.5  # of a blurred pupil, in its own radii
-
-
-class Drawing(NamedTuple):
-    """An 8-bit grey picture, and the outline of the eye in it, or None if it shows no crisp pupil."""
-
-    image: np.ndarray
-    outline: Outline | None
 
 
 def _resized(scene: Scene, factor: float) -> Scene:

@@ -29,13 +29,8 @@ class Landmarks(NamedTuple):
     def outline(self) -> Outline:
         """Return the curves through the points, with the glints that lie between the lids."""
         lids = fit_lids(self.lid_axes, *self.lids)
-        return with_glints(Outline(self.pupil, ellipse_through(self.limbus), lids, self.glints), self.glints)
-
-
-def with_glints(outline: Outline, glints: np.ndarray) -> Outline:
-    """Return the outline with those of the `[N, 3]` glints that its lids do not hide."""
-    below_upper, above_lower, within_corners = outline.lids.depths(glints[:, 0], glints[:, 1])
-    return outline._replace(glints=glints[(below_upper > 0) & (above_lower > 0) & (within_corners > 0)])
+        is_seen = np.min(lids.depths(self.glints[:, 0], self.glints[:, 1]), axis=0) > 0
+        return Outline(self.pupil, ellipse_through(self.limbus), lids, self.glints[is_seen])
 
 
 def scaled_ellipse(ellipse: Ellipse, factor: float) -> Ellipse:

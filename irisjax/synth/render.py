@@ -9,7 +9,6 @@ import numpy as np
 from irisjax.eye import PUPIL, Eye, pixel_grid
 from irisjax.synth.anatomy import anatomy_of
 from irisjax.synth.camera import Camera
-from irisjax.synth.frames import LEAST_VISIBLE_PUPIL
 from irisjax.synth.geometry import face_of, outline_of
 from irisjax.synth.look import Look
 from irisjax.synth.painter import Scene, Tones, paint, paint_glints
@@ -25,6 +24,7 @@ POSE_STREAM = 8
 
 SHOTS_TO_A_BLINK = 6  # with the set-up `any`
 SACCADES_A_SECOND = 3
+LEAST_VISIBLE_PUPIL = 0.15  # with a smaller share of its pupil in view, an eye counts as shut
 SACCADE_SECONDS = 1 / 60  # the time constant with which gaze nears its target
 LID_SECONDS = 0.08  # how long the lids take to close, and to open
 

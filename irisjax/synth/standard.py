@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from irisjax.errors import InputError
+from irisjax.eye import Outline
 from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.anatomy import Anatomy
 from irisjax.synth.camera import AVERAGE_IRIS_RADIUS_MM, Camera
-from irisjax.synth.frames import Backdrop, Drawing
+from irisjax.synth.frames import Backdrop
 from irisjax.synth.geometry import face_of, landmarks_of, pupils_and_glints
 from irisjax.synth.landmarks import scaled_ellipse
 from irisjax.synth.look import Look
@@ -28,6 +29,13 @@ RESTING_DILATION = 0.25  # small enough that a pupil of three and a half times i
 WIDEST_DILATION = 0.9  # the lids make no room for a wider pupil
 SKIN_STEP_MM = 0.05  # the skin follows slip in such steps, since laying it out anew is slow
 PERSON_STREAM = 11  # sets these random numbers apart from the others of the same seed
+
+
+class Drawing(NamedTuple):
+    """An 8-bit grey picture, and the outline of the eye in it, or None if the lids hide the pupil."""
+
+    image: np.ndarray
+    outline: Outline | None
 
 
 class _Person(NamedTuple):

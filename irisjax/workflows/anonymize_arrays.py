@@ -11,7 +11,7 @@ from irisjax.anonymizer.sitting import Measured, Sitting, measure_video, redraw_
 from irisjax.anonymizer.table import Scope
 from irisjax.errors import InputError, check_range
 from irisjax.ops.checks import check_dtype, check_grey
-from irisjax.segmentation.segmenter import SAMPLED_FRAMES, Segmenter
+from irisjax.segmentation.segmenter import Segmenter, spread
 from irisjax.weights.segmenters import load_segmenter
 
 MOST_CHANNELS = 4  # an array whose last axis is no longer than this is a colour picture, not a video
@@ -66,7 +66,7 @@ def anonymize_frames(
         raise InputError(f"frames must be an array or an iterable of pictures, not a {type(frames).__name__}")
     sitting = Sitting(identity_seed(key, name), scope)
     whole = frames if isinstance(frames, np.ndarray | list | tuple) and not live else []
-    sample = [frame for frame, _ in _timed(whole[:: len(whole) // SAMPLED_FRAMES + 1], rate)] or None
+    sample = [frame for frame, _ in _timed((whole[number] for number in spread(len(whole))), rate)] or None
     timed = _timed(frames, rate)
     records: Iterable[Measured] = measure_video(segmenter or load_segmenter(), timed, scope, live=live, sample=sample)
     surveyed = []
