@@ -96,7 +96,7 @@ class Report:
             count = counted(len(owners), "file")
             return Verdict.PASS, f"the folder is verified, apart from {count} that the owner added and answers for"
         if not problems:
-            return Verdict.PASS, "every picture is a drawing of the folder's table, and nothing else is in the folder"
+            return Verdict.PASS, "every picture is a drawing of the folder's table, and no file holds more than it may"
         if faults := [problem for problem in problems if problem.flaw in FAULTS]:
             return Verdict.FAIL, f"the folder is not as the anonymiser writes it, in {counted(len(faults), 'file')}"
         attacks = self.findings.attacks
