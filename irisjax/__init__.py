@@ -6,7 +6,7 @@ Each public name's module is imported when the name is first used, so importing 
 import importlib
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The public names, by topic and by module. `docs/make_reference.py` writes `__init__.pyi` and the reference from them.
 TOPICS = {

@@ -1,5 +1,6 @@
 """Run folders of earlier releases open. Each archive holds rendered eyes, and what that release made of them."""
 
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import irisjax
 from irisjax.data.listing import scan
 from irisjax.data.names import read_names, read_numbering
 from irisjax.runs.training import train
@@ -98,6 +100,14 @@ def test_other_settings_are_refused_and_leave_the_folder_as_it_is(cli):
     before = {path: path.read_bytes() for path in scan(Path(), hidden=True).files}
     assert "other settings (keep_text)" in cli("anonymize", "in", "--small", "--keep-text", "-o", "shared").err
     assert {path: path.read_bytes() for path in scan(Path(), hidden=True).files} == before
+
+
+def test_a_folder_of_ones_own_segmenter_goes_on_with_that_one_alone(cli):
+    unpack("0.3.0")
+    settings = json.loads(Path("labels/run.json").read_text())
+    for name, code in (("UNet 0123456789abcdef", 2), (irisjax.load_segmenter().name.partition(",")[0], 0)):
+        Path("labels/run.json").write_text(json.dumps(settings | {"segmenter": name}))
+        assert cli("segment", "in", "--overlays", "-o", "labels").code == code
 
 
 def test_a_table_of_0_3_0_is_written_again(cli):

@@ -21,6 +21,13 @@ CACHES = ("work", "work *", "codes.*", "* head *", "rotation", "perspective", "*
 CHECKPOINTS = "step-[0-9]*"  # of format 1
 
 
+def _goes_on_as(found: object, wanted: object) -> bool:
+    """A network is named by its kind and checksum. A segmenter's name now has the detector's behind it."""
+    if found in RETIRED_WEIGHTS:
+        return str(found).split()[0] == str(wanted).split()[0]
+    return found == wanted or str(wanted).startswith(f"{found}, Detector ")
+
+
 def _check_settings(out: Path, found: Mapping[str, object], wanted: Mapping[str, object]) -> None:
     """Compare the settings that both releases have. Training recorded no command, so its settings' names must tell."""
     if "files" in found and "command" not in found and "experiment" not in found:
@@ -29,7 +36,7 @@ def _check_settings(out: Path, found: Mapping[str, object], wanted: Mapping[str,
         names = found.keys() & wanted.keys()
     else:
         names = (found.keys() & wanted.keys()) | {"command", "experiment"}
-    changed = [n for n in names - {"format"} if found.get(n) != wanted.get(n) and found.get(n) not in RETIRED_WEIGHTS]
+    changed = [name for name in names - {"format"} if not _goes_on_as(found.get(name), wanted.get(name))]
     if changed:
         raise InputError(
             f"{out}: holds a run with other settings ({', '.join(sorted(changed))}); choose another folder"
