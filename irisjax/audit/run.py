@@ -20,11 +20,10 @@ from irisjax.data.shared_folder import TABLE
 from irisjax.errors import InputError, check_range
 from irisjax.evaluation.attacks import Attack
 from irisjax.runs.work import work_folder
-from irisjax.weights.matchers import load_matchers
+from irisjax.weights.matchers import SHIPPED_MATCHERS, load_matchers
 from irisjax.weights.segmenters import load_segmenter
 
 RUN_SETTINGS = {"command": "audit"}  # nothing is kept between audits, so a folder serves again with any options
-QUICK_MATCHERS = ("iriscode", "argus", "pupil-edge", "outlines", "picture")
 VGG_MATCHERS = ("style", "cnn", "picture-style")
 
 
@@ -61,7 +60,7 @@ def _attacks_on_movements(table: Path, videos: Sequence[Pair], scope: str) -> li
 def _report(original: Path, anonymized: Path, options: Options) -> Report:
     segmenter = load_segmenter(options.segmenter, options.layout)
     load = partial(load_matchers, backbone=options.backbone, retrain_steps=options.retrain_steps)
-    matchers = load([*QUICK_MATCHERS, *options.further_matchers]) if options.further_matchers else []
+    matchers = load([*SHIPPED_MATCHERS, *options.further_matchers]) if options.further_matchers else []
     root = whole_folder(anonymized)
     if not original.exists():
         raise InputError(f"{original}: no such file or folder")
@@ -78,7 +77,7 @@ def _report(original: Path, anonymized: Path, options: Options) -> Report:
 
     findings = Findings({}, [])
     if attacked := [pair for pair in pairing.pairs if matchers or pair.name not in checked]:
-        matchers = matchers or load(QUICK_MATCHERS)
+        matchers = matchers or load(SHIPPED_MATCHERS)
         findings = attack_pictures(attacked, segmenter, matchers)
     tools = [f"segmenter {segmenter.name}", *(matcher.version for matcher in matchers)]
     return Report(

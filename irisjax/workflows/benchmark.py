@@ -21,7 +21,7 @@ from irisjax.reports.benchmark import BenchmarkResult
 from irisjax.runs.work import work_folder
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.training.heads import HeadRecipe
-from irisjax.weights.matchers import load_matchers
+from irisjax.weights.matchers import SHIPPED_MATCHERS, load_matchers
 from irisjax.workflows.eyes import segmenter_or_masks
 from irisjax.workflows.judging import Conditions, Judge
 from irisjax.workflows.segmented import SegmentedSet, held_out
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 
 Split = Literal["all", "held-out", "train", "validation", "test"]
 Data = str | Path | Sequence[Sample] | Mapping[str, Sequence[np.ndarray]]
-SHIPPED_MATCHERS = ("iriscode", "argus", "pupil-edge", "outlines", "picture")  # these need no download
 
 
 def chosen_by(split: Split, samples: Sequence[Sample], seed: int) -> np.ndarray:

@@ -98,6 +98,7 @@ def test_no_number_of_0_2_0_comes_to_stand_for_another_person(cli):
 def test_other_settings_are_refused_and_leave_the_folder_as_it_is(cli):
     unpack("0.3.0")
     before = {path: path.read_bytes() for path in scan(Path(), hidden=True).files}
+    assert "other settings (segmenter)" in cli("segment", "in", "--overlays", "--layout", "1x2", "-o", "labels").err
     assert "other settings (keep_text)" in cli("anonymize", "in", "--small", "--keep-text", "-o", "shared").err
     assert {path: path.read_bytes() for path in scan(Path(), hidden=True).files} == before
 

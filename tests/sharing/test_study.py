@@ -156,7 +156,7 @@ def test_the_owners_files_pass_once_declared_and_go_with_their_participant(cli):
         path.write_text("mine")
     assert len(irisjax.verify("shared").problems) == 2
     assert cli("declare", "shared", "shared/README.md", responses.parent).code == 0
-    owners = [checked.file for checked in irisjax.verify("shared").checked if "owner" in checked.kind]
+    owners = irisjax.verify("shared").owners_files
     assert irisjax.verify("shared").verified and len(owners) == 3
     for refused in ("people.csv", "shared/frames.csv", "shared/missing.txt"):
         assert cli("declare", "shared", refused).code == 2

@@ -4,6 +4,7 @@ Format 1 is that of release 0.2.0, and format 2 that of 0.3.0. Results, models, 
 and caches are computed again. `run.json` is written last, so a step that was killed is taken again.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -23,9 +24,11 @@ CHECKPOINTS = "step-[0-9]*"  # of format 1
 
 def _goes_on_as(found: object, wanted: object) -> bool:
     """A network is named by its kind and checksum. A segmenter's name now has the detector's behind it."""
+    if isinstance(wanted, str):
+        wanted = re.sub(r", Detector \w+$", "", wanted)
     if found in RETIRED_WEIGHTS:
-        return str(found).split()[0] == str(wanted).split()[0]
-    return found == wanted or str(wanted).startswith(f"{found}, Detector ")
+        return re.fullmatch(rf"{str(found).split()[0]} \w+", str(wanted)) is not None
+    return found == wanted
 
 
 def _check_settings(out: Path, found: Mapping[str, object], wanted: Mapping[str, object]) -> None:
@@ -57,7 +60,8 @@ def migrate(out: Path, private: Path, wanted: Mapping[str, object], inputs: Sequ
         return
     if found:
         _check_settings(out, found, wanted)
-    migrate_files(out, private, found, inputs)
+    has_new_option = any(wanted[name] for name in wanted.keys() - found.keys())
+    migrate_files(out, private, found, inputs, keep_outputs=not has_new_option)
     if not found:
         return
     if any((out / name).exists() for name in REPORTS):

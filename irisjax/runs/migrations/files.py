@@ -90,7 +90,9 @@ def _write_manifest(out: Path, private: Path, originals: Mapping[str, str], file
     manifest.add(Entry("files of an earlier release", "unknown", files=unlisted))
 
 
-def migrate_files(out: Path, private: Path, settings: Mapping[str, object], inputs: Sequence[Path]) -> None:
+def migrate_files(
+    out: Path, private: Path, settings: Mapping[str, object], inputs: Sequence[Path], keep_outputs: bool
+) -> None:
     """Migrate a run over files, if that is what the folders hold. Without `settings`, the output is gone."""
     neutral = bool(settings.get("neutral_names", not settings))
     if (private / LEDGER).exists():
@@ -122,7 +124,7 @@ def migrate_files(out: Path, private: Path, settings: Mapping[str, object], inpu
     if settings.get("command", "anonymize") == "anonymize" and neutral and not (private / NUMBERING_FILE).exists():
         _write_numbering(private, outputs, used, several_inputs)
     if settings:
-        _write_manifest(out, private, originals, files)
+        _write_manifest(out, private, originals if keep_outputs else {}, files)
         write_json(private / LAST_INPUTS, [])
     for path in (private / LEDGER, private / "receipts", private / "side files", out / OLD_RECEIPTS):
         remove(path)
