@@ -19,8 +19,8 @@ from irisjax.segmentation.pupil import Pupil, edge_reach, find_pupil, refine_pup
 from irisjax.segmentation.windows import Window
 
 LEAST_TRUST = 0.5  # in the pupil; an eye with less has no outline
-NO_SUPPORT, FAIR_SUPPORT, FULL_SUPPORT = 0.4, 0.65, 0.8  # shares of the pupil's edge
-SUPPORT_WEIGHT = 4  # on the logarithm of the odds that the network gives its pupil
+NO_SUPPORT, FULL_SUPPORT = 0.4, 0.8  # shares of the pupil's edge
+SUPPORT_WEIGHT = 8  # on the logarithm of the odds that the network gives its pupil
 FITTED_ODDS = 4  # the network judges its labels, and the fit to them is right so much more often
 FOLLOWED_SUPPORT = 0.85  # of the first frame's support; a frame with less is measured on its own
 SHUT_ASPECT = 0.24  # an opening that is narrower than this, and shows no pupil, is a shut eye's
@@ -135,7 +135,7 @@ def _without_outline(prediction: Prediction, trust: float = 0.0) -> Measurement:
 def _trust_in(pupil: Pupil, prediction: Prediction) -> float:
     """Return how likely the pupil is to be right, by the network's word and by how well the picture's edge agrees."""
     if prediction.judgement is not None:
-        return _with_odds(prediction.judgement.pupil, math.exp(SUPPORT_WEIGHT * (pupil.support - FAIR_SUPPORT)))
+        return _with_odds(prediction.judgement.pupil, math.exp(SUPPORT_WEIGHT * (pupil.support - FULL_SUPPORT)))
     belief = prediction.beliefs.open if prediction.beliefs else 1.0
     return belief * float(np.interp(pupil.support, [NO_SUPPORT, FULL_SUPPORT], [0, 1]))
 

@@ -99,13 +99,13 @@ def _own_windows(whole: Window, spots: Sequence[Spot]) -> list[Window]:
     return [window for window in windows if window.width > 0 and window.height > 0]
 
 
-def _tile(window: Window, spots: Sequence[Spot]) -> Tile:
+def _tile(window: Window, spots: Sequence[Spot], sure: float = SURE_SCORE) -> Tile:
     spot = min(spots, key=lambda spot: window.distance_to(spot.x, spot.y), default=None)
     if spot is None or window.distance_to(spot.x, spot.y) >= SEAM_CLEARANCE * spot.radius:
         return Tile(window, None, UNSEEN_ODDS)
     side = max(VIEW_RADII * spot.radius, (VIEW_RADII - 1) * spot.radius + spot.travel)
     return Tile(
-        window, window.around(spot.x, spot.y, side), max(math.exp(min(spot.score - SURE_SCORE, 0)), UNSEEN_ODDS)
+        window, window.around(spot.x, spot.y, side), max(math.exp(min(spot.score - sure, 0)), UNSEEN_ODDS)
     )
 
 
@@ -121,7 +121,8 @@ def layout_of(shape: tuple[int, ...], spots: Sequence[Spot], grid: Grid | None =
         return (_tile(whole, spots),)
     _, grid = _cheapest(whole, spots)
     windows = whole.grid(*grid) if grid else _own_windows(whole, spots)
-    return tuple(_tile(window, spots) for window in windows or [whole])
+    sure = EYE_COST if grid and len(windows) > 1 else SURE_SCORE  # the views of a grid vouch for each other
+    return tuple(_tile(window, spots, sure) for window in windows or [whole])
 
 
 def steady_spots(frames: Sequence[Sequence[Spot]]) -> list[Spot]:

@@ -31,7 +31,7 @@ def _add_object(image: np.ndarray, rng: np.random.Generator) -> None:
     size = min(image.shape) * np.exp(rng.uniform(-3.5, -0.8))
     corners = (rng.uniform(0, image.shape[::-1]) + rng.normal(0, size, (4, 2))).astype(np.int32)
     first, second = corners[:2].tolist()
-    shade = 1.2 * rng.uniform() ** 1.5
+    shade = rng.uniform(0, 1.2)
     kind = ("box", "rod", "shard", "oval")[rng.integers(4)]
     if kind == "box":
         cv2.rectangle(image, first, second, shade, -1)
@@ -53,9 +53,9 @@ def add_writing(image: np.ndarray, rng: np.random.Generator) -> None:
 
 
 def _foliage(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Return a gain with detail at several scales, in patches, from faint to as harsh as leaves against the sky."""
+    """Return a gain with detail at several scales, in patches."""
     detail = sum(rng.uniform(0, 0.35) * smooth_noise(rng, shape, cells) for cells in (12, 30, 80))
-    return np.exp(rng.uniform(0.5, 2.5) * detail * np.clip(0.5 + smooth_noise(rng, shape, 4), 0, 1))
+    return 1 + detail * np.clip(0.5 + smooth_noise(rng, shape, 4), 0, 1)
 
 
 def _add_crowd(image: np.ndarray, rng: np.random.Generator) -> None:
@@ -78,11 +78,13 @@ def _add_crowd(image: np.ndarray, rng: np.random.Generator) -> None:
                 cv2.ellipse(image, box, tone * rng.uniform(0.7, 1.2), -1)
 
 
-def _in_round_lens(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Return a mask of a wide oval, as a fisheye lens or a window frames the view."""
+def _round_lens(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Return a gain that is dark outside a wide oval, as through a fisheye lens or a window."""
     size = np.array(shape[::-1])
-    oval = (size * rng.normal(0.5, 0.08, 2)).tolist(), (size * rng.uniform(0.5, 1.3, 2)).tolist(), 0
-    return cv2.ellipse(np.zeros(shape, np.uint8), oval, 1, -1).view(bool)
+    gain = np.full(shape, rng.uniform(0.05, 0.6), np.float32)
+    centre = size * rng.normal(0.5, 0.06, 2)
+    cv2.ellipse(gain, (centre.tolist(), (size * rng.uniform(0.6, 1.3, 2)).tolist(), 0), 1, -1)
+    return gain
 
 
 def room(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -99,9 +101,7 @@ def room(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     if rng.uniform() < WRITING_CHANCE:
         add_writing(image, rng)
     if rng.uniform() < FOLIAGE_CHANCE:
-        image = np.minimum(image * _foliage(shape, rng) * rng.uniform(1, 2), 1)
-        for _ in range(rng.integers(4)):  # in front of it
-            _add_object(image, rng)
+        image *= _foliage(shape, rng)
     if rng.uniform() < ROUND_LENS_CHANCE:
-        image = np.where(_in_round_lens(shape, rng), image, room(shape, rng) * rng.uniform(0.05, 0.8))
-    return cv2.GaussianBlur(np.maximum(image, 0), (0, 0), rng.uniform(0.3, 1.2))
+        image *= _round_lens(shape, rng)
+    return cv2.GaussianBlur(np.maximum(image, 0), (0, 0), rng.uniform(0.3, 1.6))

@@ -12,6 +12,7 @@ from irisjax.segmentation.views import training_view
 from irisjax.synth.geometry import outline_of
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, render
+from irisjax.weights import store
 from tests.conftest import person
 
 TRACKER = CAMERAS["tracker"]
@@ -153,3 +154,12 @@ def test_a_segmenter_is_read_anew_when_its_folder_changes(tmp_path):
     (tmp_path / "model").unlink()
     with pytest.raises(InputError, match="not a checkpoint"):
         irisjax.load_segmenter(tmp_path)
+
+
+def test_a_checkpoint_without_a_judge_still_measures_eyes(tmp_path):
+    arrays, _ = store.load_arrays(store.shipped("segmenter"))
+    older = {name: array for name, array in arrays.items() if not name.startswith(("weigh.", "verdict."))}
+    store.save_arrays(tmp_path / "old", older, {"kind": "UNet", "config": {"widths": [32, 48, 64, 96]}, "notes": {}})
+    truth = person(0)
+    [[first, second]] = irisjax.load_segmenter(tmp_path / "old").each_eye([np.hstack([truth.image] * 2)])
+    assert max(apart(eye.open_outline.pupil, truth.outline.pupil) for eye in (first, second)) < 1

@@ -67,14 +67,13 @@ def test_the_loss_allows_what_a_label_leaves_open():
     assert min(loss(*case) for case in wrong) > 4
 
 
-@pytest.mark.parametrize("judges", [False, True], ids=["from release 0.3", "of today"])
-def test_fine_tuning_on_iris_masks(cli, tmp_path, judges):
+def test_fine_tuning_on_iris_masks(cli, tmp_path):
     for number in range(5):
         eye = person(number)
         save(tmp_path / f"data/images/p{number}/0.png", eye.image)
         save(tmp_path / f"data/masks/p{number}/0.png", (eye.labels == IRIS) * np.uint8(255))
     start = UNet(
-        widths=(4,), judges=judges, rngs=nnx.Rngs(0)
+        widths=(4,), judges=True, rngs=nnx.Rngs(0)
     )  # the shipped one would take ten times as long to compile
     store.save_model(tmp_path / "start", start)
     options = "--start", tmp_path / "start", "--steps", 20, "--batch", 2, "--rate", 0.03
