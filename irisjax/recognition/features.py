@@ -53,7 +53,7 @@ class VggFeatures:
     @cached_property
     def _map(self) -> DeviceMap:
         network = jax.jit(partial(fastest_network, layers=self._layers))(self.vgg)
-        return DeviceMap(_features, network, cpu_batch=4, item_megabytes=100)
+        return DeviceMap(_features, network, cpu_batch=4, item_megabytes=40)
 
     def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:
         """Return `style` `[N, 1920]` and perhaps `cnn` `[N, 25088]`, of equally large float images in [0, 1]."""
