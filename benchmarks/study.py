@@ -53,7 +53,8 @@ def analyse(traces: Sequence[Trace]) -> dict[str, float]:
         for first, last in _runs(speeds > SACCADE_SPEED):
             if (amplitude := np.linalg.norm(gaze[last] - gaze[first])) > LEAST_AMPLITUDE:
                 saccades.append((amplitude, speeds[first:last].max()))
-    exponent, offset = np.polyfit(*np.log(saccades).T, 1)
+    log_amplitudes, log_speeds = np.log(saccades).T
+    exponent, offset = np.polyfit(log_amplitudes, log_speeds, 1)
     minutes = sum(trace.seconds[-1] - trace.seconds[0] for trace in traces) / 60
     return {
         "wider pupil for faces, %": 100 * float(np.mean(effects)),
@@ -110,7 +111,7 @@ def _report(work: Path, truth: Sequence[Trace], left: Sequence[str], python: Pat
     }
     print(markdown([{"analysis of": name, **analyse(traces)} for name, traces in sources.items()]))
 
-    validator = [python.with_name("bids-validator-deno"), bids, "--json"]
+    validator = [str(python.with_name("bids-validator-deno")), str(bids), "--json"]
     issues = json.loads(subprocess.run(validator, capture_output=True, check=False).stdout)["issues"]["issues"]
     read = peer(python, "bids_reader.py", folder=str(bids))
     described = {path.parent for name in ("info.json", "info.player.json") for path in study.rglob(name)}
