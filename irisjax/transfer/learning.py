@@ -30,7 +30,7 @@ from irisjax.training.loop import (
 )
 from irisjax.transfer.canvas import Canvas
 from irisjax.transfer.objective import Objective, Targets
-from irisjax.transfer.one_pass import restyled_picture
+from irisjax.transfer.one_pass import restyled
 from irisjax.transfer.optimise import PRECISION
 from irisjax.transfer.start import matched
 
@@ -101,7 +101,8 @@ def _loss(judge: Judge, network: StyleNetwork, pairs: tuple[Array, ...], keys: A
         canvas = _canvas(content_iris)
         content = _crop(content_iris, judge.side)
         style = _crop(style_iris, judge.side)
-        image = canvas.crop_of(restyled_picture(network, canvas, content, style), content)
+        picture = canvas.changed(restyled(network, content, style, canvas.reach(judge.side)) - content)
+        image = canvas.crop_of(picture, content)
         style_loss = judge.loss(image, description)
         change = jnp.square(image - matched(content, style)).mean()
         return jnp.log1p(style_loss) + CHANGE_WEIGHT * change, style_loss

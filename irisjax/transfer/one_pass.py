@@ -14,7 +14,7 @@ from irisjax.models.style_network import StyleNetwork
 from irisjax.ops.sharding import over_items
 from irisjax.parallel.devices import DeviceMap
 from irisjax.segmentation.crops import iris_crop
-from irisjax.transfer.canvas import Canvas, feathered, finished_picture, square_canvas
+from irisjax.transfer.canvas import feathered, finished_picture, square_canvas
 from irisjax.transfer.optimise import checked_images
 from irisjax.transfer.pipeline import Pair, check_pairs, on_each_pair, style_crop
 from irisjax.transfer.start import BLACK, matched
@@ -29,16 +29,14 @@ def restyled(
     return network(content + reach * (matched(content, style) - content), style, reach)
 
 
-def restyled_picture(
-    network: StyleNetwork, canvas: Canvas, content: Float[Array, "S S"], style: Float[Array, "h w"]
-) -> Float[Array, "H W"]:
-    """Return the picture of one canvas, whose crop is `content`, with its iris in that style."""
-    return canvas.changed(restyled(network, content, style, canvas.reach(len(content))) - content)
+def _seamless(network: StyleNetwork, content: Array, style: Array, reach: Array) -> Float[Array, "H W"]:
+    """Return the network's change, faded once more. Training teaches it to undo the fading that it is judged with."""
+    return reach * (restyled(network, content, style, reach) - content)
 
 
 def _restyled_crops(network: StyleNetwork, contents: Array, styles: Array) -> Array:
     reaches = jax.vmap(feathered)((contents > BLACK).astype(contents.dtype))
-    return jax.vmap(partial(restyled, network))(contents, styles, reaches)
+    return contents + jax.vmap(partial(_seamless, network))(contents, styles, reaches)
 
 
 @jax.jit
@@ -46,11 +44,12 @@ def _restyled_batch(network: StyleNetwork, content: Array, style: Array) -> Arra
     return over_items(_restyled_crops, network, content=(content, 2), style=(style, 2))
 
 
-def restyled_pictures(network: StyleNetwork, pairs: Pair) -> Float[Array, "N H W"]:
-    """Return `restyled_picture` for each pair of a batch."""
-    return jax.vmap(partial(restyled_picture, network))(
-        pairs.canvas, jnp.asarray(pairs.content), jnp.asarray(pairs.style)
-    )
+def _restyled_pictures(network: StyleNetwork, pairs: Pair) -> Float[Array, "N H W"]:
+    def of_pair(pair: Pair) -> Array:
+        content, style = jnp.asarray(pair.content), jnp.asarray(pair.style)
+        return pair.canvas.changed(_seamless(network, content, style, pair.canvas.reach(len(content))))
+
+    return jax.vmap(of_pair)(pairs)
 
 
 def _check_network(network: StyleNetwork) -> None:
@@ -85,7 +84,7 @@ class FastStylizer:
 
     def __init__(self, network: StyleNetwork) -> None:
         _check_network(network)
-        self._restyle = DeviceMap(restyled_pictures, network, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
+        self._restyle = DeviceMap(_restyled_pictures, network, cpu_batch=1, item_megabytes=PAIR_MEGABYTES)
 
     def __call__(self, eyes: Sequence[Eye], styles: Sequence[Eye]) -> list[np.ndarray]:
         """Return each open eye's 8-bit picture, with its iris in the style of its partner in `styles`."""
