@@ -124,11 +124,11 @@ def main(
         torch_python: An interpreter that has PyTorch, safetensors and huggingface_hub.
         seed: Decides the pairs.
     """
+    jax.config.update("jax_enable_compilation_cache", False)
     samples = draw_samples(data, 2 * pairs, first_person, seed)
     found = irisjax.load_segmenter(segmenter)([sample.read()[0] for sample in samples])
     eyes, donors = found[::2], found[1::2]
     both = list(zip(eyes, donors, strict=True))
-    jax.config.update("jax_enable_compilation_cache", False)
     vgg = irisjax.load_vgg("vgg16")
     optimiser = irisjax.Stylizer(vgg)
     by_network = irisjax.FastStylizer(irisjax.load_style_network(network))
