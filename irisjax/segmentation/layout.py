@@ -104,9 +104,7 @@ def _tile(window: Window, spots: Sequence[Spot], sure: float = SURE_SCORE) -> Ti
     if spot is None or window.distance_to(spot.x, spot.y) >= SEAM_CLEARANCE * spot.radius:
         return Tile(window, None, UNSEEN_ODDS)
     side = max(VIEW_RADII * spot.radius, (VIEW_RADII - 1) * spot.radius + spot.travel)
-    return Tile(
-        window, window.around(spot.x, spot.y, side), max(math.exp(min(spot.score - sure, 0)), UNSEEN_ODDS)
-    )
+    return Tile(window, window.around(spot.x, spot.y, side), max(math.exp(min(spot.score - sure, 0)), UNSEEN_ODDS))
 
 
 def layout_of(shape: tuple[int, ...], spots: Sequence[Spot], grid: Grid | None = None) -> Layout:

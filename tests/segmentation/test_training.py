@@ -72,9 +72,7 @@ def test_fine_tuning_on_iris_masks(cli, tmp_path):
         eye = person(number)
         save(tmp_path / f"data/images/p{number}/0.png", eye.image)
         save(tmp_path / f"data/masks/p{number}/0.png", (eye.labels == IRIS) * np.uint8(255))
-    start = UNet(
-        widths=(4,), judges=True, rngs=nnx.Rngs(0)
-    )  # the shipped one would take ten times as long to compile
+    start = UNet(widths=(4,), judges=True, rngs=nnx.Rngs(0))  # the shipped one would take ten times as long to compile
     store.save_model(tmp_path / "start", start)
     options = "--start", tmp_path / "start", "--steps", 20, "--batch", 2, "--rate", 0.03
     assert cli("train", "segmenter", "-o", tmp_path / "run", "--data", tmp_path / "data", *options).code == 0
