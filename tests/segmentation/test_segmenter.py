@@ -83,7 +83,7 @@ def test_a_half_shut_eye_is_seldom_given_a_wrong_pupil(segmenter):
 
 
 def test_wrong_outlines_from_odd_cameras_are_seldom_confident(segmenter):
-    truths = [eye for eye in (training_view(UNSEEN + n // 12, n % 12) for n in range(84)) if eye.outline]
+    truths = [eye for eye in (training_view(UNSEEN + n // 12, n % 12) for n in range(180)) if eye.outline]
     right, wrong = [], []
     for found, truth in zip(segmenter([eye.image for eye in truths]), truths, strict=True):
         if found.outline is not None:
