@@ -52,6 +52,12 @@ def no_workers_unless_marked(request, monkeypatch):
         monkeypatch.setattr("irisjax.parallel.cores.WORKERS_PAY_AFTER_SECONDS", float("inf"))
 
 
+@pytest.fixture(autouse=True)
+def no_lines_of_progress(monkeypatch):
+    """What a command prints must not depend on how slow the machine is."""
+    monkeypatch.setattr("irisjax.runs.progress.SECONDS_BETWEEN_LINES", float("inf"))
+
+
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "narrow.safetensors"

@@ -67,7 +67,7 @@ class Request:
         return FeatureMatcher(kind, self.features, self.side, self.backbone_version, _cached_reference)
 
 
-SHIPPED_MATCHERS = ("iriscode", "argus", "pupil-edge", "outlines", "picture")  # these need no download
+SHIPPED_MATCHERS: tuple[str, ...] = ("iriscode", "argus", "pupil-edge", "outlines", "picture")  # these need no download
 MATCHERS: dict[str, Callable[[Request], Matcher]] = {
     "iriscode": lambda request: IrisCode(),
     "argus": lambda request: _argus_matcher(),

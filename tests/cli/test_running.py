@@ -81,7 +81,7 @@ def test_a_link_that_loops_gets_one_line_and_stops_nothing(cli, tmp_path):
     save(tmp_path / "in/a.png", person(0).image)
     (tmp_path / "loop.png").symlink_to("loop.png")
     result = cli("segment", tmp_path / "loop.png", tmp_path / "in", "-o", tmp_path / "out")
-    assert result.code == 1 and "loop.png: cannot be read" in result.err and len(result.err.splitlines()) == 1
+    assert result.code == 1 and result.err.count("irisjax: ") == result.err.count("loop.png: cannot be read") == 1
     assert (tmp_path / "out/a.png").exists()
     assert "other settings (overlays)" in cli("segment", tmp_path / "in", "-o", tmp_path / "out", "--overlays").err
 
