@@ -78,12 +78,14 @@ def test_every_experiment_has_plain_help_with_an_example_that_parses(name, capsy
 @pytest.mark.processes
 def test_the_checklist_for_publishing_works_as_written(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    render, anonymize, audit = commands(ROOT / "docs/publishing.md")
-    assert [cli(*words).code for words in (render, anonymize, audit)] == [0, 0, 0]
+    render, anonymize, declare, audit, verify, export = commands(ROOT / "docs/publishing.md")
+    assert [cli(*words).code for words in (render, anonymize)] == [0, 0]
+    Path("shared/README.md").write_text("Four rendered people look about.")
+    assert [cli(*words).code for words in (declare, audit, verify, export)] == [0, 0, 0, 0]
     before = read_names(Path("shared"))
-    shutil.rmtree("rendered/images/0003")
+    Path("rendered/videos/0003.mp4").unlink()
     assert [cli(*words).code for words in (anonymize, audit)] == [0, 0]
-    assert read_names(Path("shared")) == [renaming for renaming in before if renaming.participant != "0003"]
+    assert read_names(Path("shared")) == [renaming for renaming in before if renaming.participant != "0003.mp4"]
 
 
 @pytest.mark.parametrize(("file", "maker"), [("docs/reference.md", "reference"), ("irisjax/__init__.pyi", "stub")])

@@ -19,7 +19,7 @@ from irisjax.recognition.matchers import IrisCode, Matcher, Place
 from irisjax.runs.progress import tracked
 from irisjax.segmentation.segmenter import Segmenter
 
-SAME_IRIS = 0.73  # the iris code's score; docs/audit.md has the highest that unrelated irises reached
+SAME_IRIS = 0.73  # the iris code's score; docs/results.md has the highest that unrelated irises reached
 MOST_FILES = 500  # that are compared with their originals, besides those for linking. This bounds the luckiest score.
 FILES_A_SITTING = 2
 FRAMES_A_VIDEO = 3
