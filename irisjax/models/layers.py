@@ -97,19 +97,17 @@ def doubled(x: Array) -> Array:
     return jnp.repeat(jnp.repeat(x, 2, axis=-3), 2, axis=-2)
 
 
-def _bin_weights(size: int, bins: int) -> np.ndarray:
-    """Return the `[bins, size]` matrix that averages a line within each of PyTorch's bins, which may overlap."""
-    weights = np.zeros((bins, size), np.float32)
+def _bin_means(x: Array, bins: int, axis: int) -> Array:
+    """Return the means along an axis within each of PyTorch's bins, which may overlap."""
+    size = x.shape[axis]
+    means = []
     for number in range(bins):
         start = math.floor(number * size / bins)
         end = math.ceil((number + 1) * size / bins)
-        weights[number, start:end] = 1 / (end - start)
-    return weights
+        means.append(jax.lax.slice_in_dim(x, start, end, axis=axis).mean(axis))
+    return jnp.stack(means, axis)
 
 
 def adaptive_average(x: Array, rows: int, columns: int) -> Array:
     """Return the maps averaged to `[..., rows, columns, C]`, as by PyTorch's adaptive average pooling."""
-    height, width = x.shape[-3:-1]
-    row_weights = _bin_weights(height, rows)
-    column_weights = _bin_weights(width, columns)
-    return jnp.einsum("ih,...hwc,jw->...ijc", row_weights, x, column_weights, precision="highest")
+    return _bin_means(_bin_means(x, rows, axis=-3), columns, axis=-2)

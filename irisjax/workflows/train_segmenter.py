@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,14 +19,15 @@ from irisjax.eye import IRIS
 from irisjax.models.unet import SIDE, Detector, UNet
 from irisjax.ops.metrics import iou
 from irisjax.parallel.cores import thread_map
-from irisjax.runs.training import TrainingRun, check_batch, training_run
+from irisjax.runs.training import TrainingRun, training_run
 from irisjax.segmentation import augment, scenes
 from irisjax.segmentation.learning import detection_loss, own_optimiser, published_optimiser, segmentation_loss
 from irisjax.segmentation.masks import complete_labels, whole_labels
 from irisjax.segmentation.networks import adapter_for
 from irisjax.segmentation.views import training_planes
 from irisjax.segmentation.windows import shrink
-from irisjax.training.loop import MAX_STEPS, Plan, check_rate, check_seed, warm_cosine
+from irisjax.training.even import shared_evenly
+from irisjax.training.loop import MAX_BATCH, MAX_STEPS, Plan, check_rate, check_seed, warm_cosine
 from irisjax.weights.segmenters import load_network
 from irisjax.workflows.options import OptionalFloat, OptionalName
 
@@ -52,7 +53,7 @@ class SegmenterTraining:
     steps: int = 6000
     """How many batches to learn from."""
     batch: int = 32
-    """Pictures in a batch, on all devices together."""
+    """Pictures in a batch, on all devices together. It is rounded up to a multiple of the devices."""
     rate: OptionalFloat = None
     """Peak learning rate: by default 4e-3 anew, 1e-3 to fine-tune ours and 2e-4 for other networks."""
     people: int = 1500
@@ -64,7 +65,7 @@ class SegmenterTraining:
 def _check(config: SegmenterTraining) -> None:
     check_range("steps", config.steps, at_least=1, at_most=MAX_STEPS)
     check_range("people", config.people, at_least=2, at_most=FIRST_UNSEEN_PERSON)
-    check_batch(config.batch)
+    check_range("batch", config.batch, at_least=1, at_most=MAX_BATCH)
     check_rate(config.rate)
     check_seed(config.seed)
     if not config.data:
@@ -171,6 +172,7 @@ def _plan(model: Any, data: _Data, shape: Shape, config: SegmenterTraining) -> P
 
 
 def _train(out: Path, config: SegmenterTraining, model: Any, weights: str | None) -> Path:
+    config = replace(config, batch=shared_evenly(config.batch))
     datasets = [_samples(data, config.people) for data in config.data]
     stored_shape, shown_shape = _shapes(model, datasets[0][0])
     inputs = [*config.data, config.start]

@@ -1,12 +1,13 @@
 """Training the style network on rendered irises, whose pictures and styles are computed once."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from irisjax.errors import check_range
-from irisjax.runs.training import check_batch, training_run
+from irisjax.runs.training import training_run
 from irisjax.segmentation.crops import CROP_SIDE
+from irisjax.training.even import shared_evenly
 from irisjax.transfer.learning import Judge, StyleRecipe, style_plan, untaught
 from irisjax.transfer.practice import practice_iris
 from irisjax.weights.published import describe_backbone, load_vgg
@@ -32,7 +33,7 @@ class StylizerTraining(StyleRecipe):
 def train_stylizer(out: Path, config: StylizerTraining) -> Path:
     """Train in the run folder `out`, and return the checkpoint."""
     config.check()
-    check_batch(config.batch)
+    config = replace(config, batch=shared_evenly(config.batch))
     check_range("people", config.people, at_least=2, at_most=MOST_PEOPLE)
     vgg = load_vgg(config.backbone)
     backbone = describe_backbone(vgg)

@@ -14,7 +14,7 @@ from irisjax.segmentation.learning import segmentation_loss
 from irisjax.segmentation.views import training_planes
 from irisjax.weights import store
 from irisjax.workflows.train_segmenter import SegmenterTraining, train_segmenter
-from tests.conftest import person, save
+from tests.conftest import finished, person, save, spawn
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +101,11 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, options):
     with pytest.raises(InputError, match=f"`{next(iter(options))}`"):
         train_segmenter(tmp_path / "run", SegmenterTraining(**options))
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.processes
+def test_the_default_batch_is_rounded_up_for_three_devices(tmp_path):
+    store.save_model(tmp_path / "start", Detector(widths=(4, 4, 4), rngs=nnx.Rngs(0)))
+    options = "--start", tmp_path / "start", "--steps", 1, "--people", 2
+    finished(spawn("train", "detector", "-o", tmp_path / "run", *options, JAX_NUM_CPU_DEVICES="3"))
+    assert json.loads((tmp_path / "run/run.json").read_text())["batch"] == 33
