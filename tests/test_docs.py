@@ -4,7 +4,6 @@ import importlib
 import re
 import runpy
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
