@@ -69,7 +69,8 @@ def test_stylize_changes_the_iris_alone_and_carries_on_past_bad_files(cli, backb
     save(Path("style.png"), np.random.default_rng(0).integers(0, 256, (50, 70), np.uint8))
     options = "--masks", "masks", "--backbone", backbone, "--style", "style.png", "--steps", 3
     result = cli("stylize", "images", "-o", "out", *options)
-    assert result.code == 1 and len(result.err.splitlines()) == 3
+    *failures, summary = result.err.splitlines()
+    assert result.code == 1 and len(failures) == 3 and summary == "Eyes found: 1 in 1 file."
     assert all(text in result.err for text in ("broken.png: not an image", "shut.png: the eye is closed", "320x99"))
     changed = irisjax.read_image("out/a/good.png") != eye.image
     assert not changed[~eye.iris].any() and changed[eye.iris].mean() > 0.8
