@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Set
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import av
 import numpy as np
@@ -78,10 +78,14 @@ class Decoder:
             self._suits_threads = codec.width * codec.height <= MAX_THREADED_PIXELS and not codec.codec.intra_only
             self.timeline = read_timeline(container, streams[0])
 
+    def _skips_to(self, wanted: Container[int] | None) -> TypeGuard[Set[int]]:
+        """Return whether only key frames are wanted, so that no others need decoding."""
+        return isinstance(wanted, Set) and wanted <= self.timeline.keys
+
     def _attempts(self, wanted: Container[int] | None, threaded: bool) -> Iterator[av.VideoFrame | None]:
         """Yield the frames in turn, and None at each sign of damage."""
         places = iter(self.timeline.places)
-        skips = isinstance(wanted, Set) and wanted <= self.timeline.keys
+        skips = self._skips_to(wanted)
         with _opened(self.path) as (container, streams):
             codec = streams[0].codec_context
             if codec.name == "mjpeg":
@@ -119,6 +123,7 @@ class Decoder:
 
         Threads report damage late and lose sound frames with it, so a damaged file is then read again without them.
         """
+        expected = len(wanted) if self._skips_to(wanted) else len(self.timeline.ticks)
         delivered = 0
         if self._suits_threads:
             for frame in self._attempts(wanted, threaded=True):
@@ -126,7 +131,7 @@ class Decoder:
                     break
                 delivered += 1
                 yield frame
-        if delivered < len(self.timeline.ticks):
+        if delivered < expected:
             yield from itertools.islice(self._decoded(wanted), delivered, None)
 
     def _converter(self, first: av.VideoFrame) -> GreyConverter:
