@@ -11,7 +11,7 @@ import numpy as np
 
 from irisjax.data import trackers
 from irisjax.data.decoding import Decoder, probe_video
-from irisjax.data.images import IMAGE_SUFFIXES, count_pages, probe_image, read_image, read_pages
+from irisjax.data.images import IMAGE_SUFFIXES, count_pages, probe_image, read_pages
 from irisjax.data.timeline import LONGEST_GAP_SECONDS, Stamp, made_increasing, typical_step
 from irisjax.errors import InputError
 
@@ -144,17 +144,6 @@ class Video:
             self.remarks.append(f"{self.path}: {timeline.repaired} of its times went backwards, and were put in order")
         if decoder.resized:
             self.remarks.append(f"{self.path}: its frames change size, and were all given the size of the first")
-
-
-def read_frames(path: Path) -> Iterator[Frame]:
-    """Yield a picture, or each frame of a video. If any of the file is lost, raise `InputError` after its frames."""
-    if not probe(path).is_video:
-        yield Frame(read_image(path))
-        return
-    video = Video(path)
-    yield from video.frames()
-    if video.failures:
-        raise InputError(video.failures[0])
 
 
 def read_video(path: Path | str) -> Iterator[tuple[np.ndarray, Stamp]]:

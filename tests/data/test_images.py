@@ -6,7 +6,7 @@ from PIL import Image
 
 import irisjax
 from irisjax.data.images import read_mask
-from irisjax.data.media import read_frames
+from irisjax.data.media import probe, read_video
 from tests.conftest import person, save
 
 GREY = person(0).image
@@ -101,6 +101,10 @@ def test_a_mask_in_the_alpha_channel_is_read_or_refused(tmp_path):
         read_mask(both, iris.shape)
 
 
+def pictures_in(path):
+    return (image for image, _ in read_video(path)) if probe(path).is_video else [irisjax.read_image(path)]
+
+
 def test_a_gif_that_is_cut_anywhere_gives_frames_or_one_line(tmp_path):
     pages = [Image.fromarray(np.full((16, 16), grey, np.uint8)) for grey in (10, 200, 90)]
     pages[0].save(tmp_path / "whole.gif", save_all=True, append_images=pages[1:])
@@ -109,7 +113,7 @@ def test_a_gif_that_is_cut_anywhere_gives_frames_or_one_line(tmp_path):
     for length in range(len(whole)):
         (tmp_path / "cut.gif").write_bytes(whole[:length])
         try:
-            assert all(frame.image.shape == (16, 16) for frame in read_frames(tmp_path / "cut.gif"))
+            assert all(image.shape == (16, 16) for image in pictures_in(tmp_path / "cut.gif"))
         except irisjax.InputError as error:
             refusals += "cut.gif" in str(error)
     assert refusals > len(whole) / 2
