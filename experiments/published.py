@@ -13,7 +13,6 @@ def evaluations_of(epochs: int) -> int:
 
 
 # The style paper. "After" is at a beta of 1 and 200 epochs.
-EPOCHS_AFTER = 200
 ACCURACY = {"style": 0.976, "cnn": 0.957}  # Figure 4
 FIGURE_7 = {("style", 1e-4, 1): 0.374, ("style", 1e4, 200): 0.053, ("cnn", 1e4, 200): 0.540}  # by kind, beta, epochs
 IOU = {
@@ -70,10 +69,9 @@ TABLE_1 = {
     "downsample:4": Row(0.344, 0.031, 0.008, 0.006, 0.994, 0.922, 0.932, 0.865, 7.080, 4.854),
     "downsample:5": Row(0.278, 0.026, 0.009, 0.005, 0.994, 0.922, 0.930, 0.850, 7.108, 5.287),
     "rubber-sheet": Row(0.069, 0.025, 0.245, 0.369, 0.994, 0.918, 0.931, 0.897, 7.008, 19.574),
-    "paper-style-transfer:20": Row(
-        0.835, 0.175, 0.005, 0.041, 0.995, 0.928, 0.949, 0.933, 7.016, 3.187
-    ),  # e = 1 and 10
-    "paper-style-transfer:60": Row(0.773, 0.112, 0.008, 0.054, 0.995, 0.927, 0.948, 0.930, 6.976, 3.199),  # e = 50
+    # Ours are named by their evaluations. The first two are the paper's rows for 1 or 10 epochs, and for 50.
+    "paper-style-transfer:20": Row(0.835, 0.175, 0.005, 0.041, 0.995, 0.928, 0.949, 0.933, 7.016, 3.187),
+    "paper-style-transfer:60": Row(0.773, 0.112, 0.008, 0.054, 0.995, 0.927, 0.948, 0.930, 6.976, 3.199),
     "paper-style-transfer:100": Row(0.742, 0.093, 0.011, 0.054, 0.995, 0.927, 0.947, 0.928, 6.988, 3.214),
     "paper-style-transfer:200": Row(0.696, 0.064, 0.012, 0.062, 0.995, 0.925, 0.945, 0.924, 7.026, 3.329),
 }

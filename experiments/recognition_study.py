@@ -162,11 +162,14 @@ class RecognitionStudy:
             frozen: Whether to try the classifiers as they are, and each matcher's nearest untouched training picture.
             retrained: Whether to train new classifiers on training pictures that are distorted too, as the authors do.
         """
-        protocols = {"frozen": (frozen, self._frozen), "retrained": (retrained, self._retrained)}
-        protocols[SEGMENTER] = (True, self._segmented)
+
+        def measured(protocol: str, measure: Callable[[Distortion, float], Rates]) -> Rates:
+            name = f"study/results/{protocol} {distortion.__name__} {strength:g}"
+            return self._work.remember(name, self._key, partial(measure, distortion, strength))
+
         rates: Rates = {}
-        for protocol, (is_wanted, measure) in protocols.items():
-            if is_wanted:
-                name = f"study/results/{protocol} {distortion.__name__} {strength:g}"
-                rates |= self._work.remember(name, self._key, partial(measure, distortion, strength))
-        return rates
+        if frozen:
+            rates |= measured("frozen", self._frozen)
+        if retrained:
+            rates |= measured("retrained", self._retrained)
+        return rates | measured(SEGMENTER, self._segmented)

@@ -22,6 +22,7 @@ PICTURES_ON_CPU = 20
 TIMED_STEPS = 4  # of a training, after as many that compile it
 COPIES_OF_A_TABLE = 3  # its batches, the table that joins them, and what is computed from it
 GIGABYTE = 1e9
+MINUTE, HOUR = 60, 3600  # seconds
 
 
 def seconds_of(compute: Callable[[], object]) -> float:
@@ -45,9 +46,11 @@ def _peak_memory_bytes() -> float:
 
 
 def _duration(seconds: float) -> str:
-    if seconds < 120:
+    if seconds < 2 * MINUTE:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    if seconds < 2 * HOUR:
+        return f"{seconds / MINUTE:.0f} min"
+    return f"{seconds / HOUR:.1f} h"
 
 
 class Rehearsal(InMemory):
