@@ -8,12 +8,12 @@ import numpy as np
 from flax import nnx
 
 from benchmarks.common import open_iris, warm
+from experiments.distort import random_rotation, warp_eye
 from irisjax.cli import run
 from irisjax.data.datasets import open_dataset
 from irisjax.errors import InputError
 from irisjax.eye import Eye
 from irisjax.models.argus import Argus
-from irisjax.recognition.distort import random_rotation, warp_eye
 from irisjax.recognition.matchers import ArgusMatcher, IrisCode, Matcher, Templates
 from irisjax.recognition.scores import equal_error_rate, pair_scores, search_among
 from irisjax.reports.tables import markdown

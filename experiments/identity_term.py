@@ -11,13 +11,13 @@ from jax.tree_util import Partial
 
 from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
+from experiments.identity_loss import identity_loss
+from experiments.restyling import restyling_treatment
 from irisjax.cli import run
 from irisjax.errors import check_range
-from irisjax.recognition.identity_loss import identity_loss
 from irisjax.reports.benchmark import BenchmarkResult
 from irisjax.reports.tables import Cell
 from irisjax.weights.matchers import load_argus
-from irisjax.workflows.treatments import restyling_treatment
 
 PUBLISHED = "nothing; neither paper has such a term"
 

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from experiments import published
 from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
+from experiments.restyling import restyling_treatment
 from irisjax.cli import run
 from irisjax.data.files import write_text
 from irisjax.reports.benchmark import BenchmarkResult
@@ -17,7 +18,7 @@ from irisjax.reports.tables import Cell, markdown
 from irisjax.transfer.objective import BETA
 from irisjax.workflows.methods import METHODS
 from irisjax.workflows.options import NO_HINT, Names
-from irisjax.workflows.treatments import Treatment, method_treatment, restyling_treatment
+from irisjax.workflows.treatments import Treatment, method_treatment
 
 Grid = Literal["reduced", "full"]
 STRENGTHS: dict[Grid, dict[str, tuple[float, ...]]] = {

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.common import Experiment
+from experiments.distort import warp_crop, warp_eye, warp_picture
 from irisjax.errors import InputError
 from irisjax.evaluation.readings import Codes, join_codes
 from irisjax.evaluation.utility import overlaps
 from irisjax.eye import IRIS, Eye
 from irisjax.models.heads import Head
 from irisjax.recognition.classifier import NO_CLASS
-from irisjax.recognition.distort import warp_crop, warp_eye, warp_picture
 from irisjax.recognition.features import FEATURE_KINDS, FeatureMatcher
 from irisjax.recognition.matchers import Matcher
 from irisjax.recognition.scores import Search, classification, search, search_among

@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 import numpy as np
 
 from experiments.common import SHARED, Experiment, LongOptions, open_experiment
+from experiments.distort import perspective, random_rotation, rotation, warp_crop
 from experiments.recognition import MATCHERS
 from experiments.recognition_study import SEGMENTER, Distortion, Rates, RecognitionStudy
 from irisjax.cli import run
 from irisjax.errors import check_range
-from irisjax.recognition.distort import perspective, random_rotation, rotation, warp_crop
 from irisjax.reports.figures import draw_lines, figure, picture_grid
 from irisjax.reports.tables import Cell
 from irisjax.segmentation.crops import iris_crop

@@ -12,6 +12,8 @@ import numpy as np
 from experiments import published
 from experiments.bench import Bench, BenchOptions, open_privacy_experiment
 from experiments.common import SHARED, Experiment
+from experiments.panels import Axis, heat_maps, histograms
+from experiments.restyling import restyling_treatment
 from irisjax.cli import run
 from irisjax.data.files import write_text
 from irisjax.errors import InputError
@@ -20,10 +22,8 @@ from irisjax.evaluation.report import Report
 from irisjax.evaluation.utility import CLASSES
 from irisjax.recognition.features import FEATURE_KINDS
 from irisjax.reports.benchmark import BenchmarkResult, rank1_of
-from irisjax.reports.figures import Axis, heat_maps, histograms
 from irisjax.reports.tables import Cell, markdown
 from irisjax.transfer.objective import BETA
-from irisjax.workflows.treatments import restyling_treatment
 
 QUICK_BETAS = (1e-4, 1e-2, 1.0, 1e2)  # as published: their 1 is BETA in the paper's equations
 PAPER_BETAS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4)

@@ -1,7 +1,7 @@
 """From real eyes to the rows of the table: for sittings, which become one synthetic person, and for lone pictures."""
 
-from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from irisjax.gaze.lone import gaze_of_picture
 from irisjax.gaze.observed import Observer, SegmentedFrame
 from irisjax.gaze.table import Gaze, rounded_gaze
 from irisjax.gaze.tracking import FREE_HEAD, EyeTracker
+from irisjax.parallel.cores import with_answers
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.synth.standard import Side
 
@@ -64,17 +65,10 @@ def measure_video(
         live: Answer each frame before the next is read.
         sample: Frames from all through the video, in which its eyes are found. Without any, the first ones serve.
     """
-    waiting: deque[tuple[tuple[int, ...], float | None]] = deque()
-
-    def pictures() -> Iterator[np.ndarray]:
-        for picture, seconds in frames:
-            waiting.append((picture.shape, seconds))
-            yield picture
-
+    find = partial(segmenter.each_eye, video=True, ahead=not live, glints=scope == "eye", sample=sample)
     observer = Observer()
-    for eyes in segmenter.each_eye(pictures(), video=True, ahead=not live, glints=scope == "eye", sample=sample):
-        shape, seconds = waiting.popleft()
-        yield _measured(observer.observe(shape, eyes, seconds), eyes, scope)
+    for (picture, seconds), eyes in with_answers(lambda timed: find(picture for picture, _ in timed), frames):
+        yield _measured(observer.observe(picture.shape, eyes, seconds), eyes, scope)
 
 
 def measure_pictures(segmenter: Segmenter, images: Sequence[np.ndarray], scope: Scope = "person") -> Iterator[Measured]:
@@ -127,20 +121,14 @@ class Sitting:
             InputError: Under the scope `person`, if the camera is plainly not fixed to the head.
         """
         tracker = self.trackers.setdefault(camera, EyeTracker())
-        waiting: deque[list[Sketch]] = deque()
-
-        def frames() -> Iterator[SegmentedFrame]:
-            for frame, sketches in records:
-                waiting.append(sketches)
-                yield frame
-
+        track = partial(tracker.track, live=live)
         tracers: dict[Stage, Tracer] = {}
-        for tracked in tracker.track(frames(), live=live):
+        for record, tracked in with_answers(lambda measured: track(each.frame for each in measured), records):
             if self.scope == "person" and tracker.head_is_free:
                 raise InputError(f"{FREE_HEAD}; the scope eye can redraw it, but can be linked to the person")
             stages = _stages(tracked.observed, self.seed, self.scope, mount or Mount())
             rows = list(map(Row, tracked.gazes, stages))
-            for number, light in enumerate(waiting.popleft()):
+            for number, light in enumerate(record.sketches):
                 gaze, stage, movement = rows[number].gaze, stages[number], tracked.eyes[number].movement
                 if stage not in tracers:
                     tracers[stage] = Tracer(stage.seed)

@@ -66,7 +66,7 @@ NO_COLOUR = 128
 BLOCK = 16  # H.264 stores whole blocks of this many pixels a side, and x264 fills them by repeating the edge
 
 
-class Box(NamedTuple):
+class Mp4Box(NamedTuple):
     """A box's kind, and where its contents begin and end."""
 
     kind: str
@@ -90,9 +90,9 @@ def _read(file: BinaryIO, start: int, end: int) -> bytes:
     return file.read(end - start)
 
 
-def _children(file: BinaryIO, start: int, end: int) -> list[Box]:
+def _children(file: BinaryIO, start: int, end: int) -> list[Mp4Box]:
     """Return the boxes that fill a part of the file."""
-    boxes: list[Box] = []
+    boxes: list[Mp4Box] = []
     while start < end:
         header = _read(file, start, start + 16)
         length = int.from_bytes(header[:4])
@@ -101,12 +101,12 @@ def _children(file: BinaryIO, start: int, end: int) -> list[Box]:
             length, header_bytes = int.from_bytes(header[8:]), 16
         if not header_bytes <= length <= end - start or len(boxes) == MOST_CHILDREN:
             raise Refusal(Flaw.EXTRA, "is not an mp4 file, is cut short, or has bytes after its end")
-        boxes.append(Box(header[4:8].decode("latin-1"), start + header_bytes, start + length))
+        boxes.append(Mp4Box(header[4:8].decode("latin-1"), start + header_bytes, start + length))
         start += length
     return boxes
 
 
-def _is_plain_index(file: BinaryIO, box: Box) -> bool:
+def _is_plain_index(file: BinaryIO, box: Mp4Box) -> bool:
     """Return whether an index is as long as its count of entries says."""
     header = _read(file, box.start, box.start + (12 if box.kind == "stsz" else 8))
     has_one_size = box.kind == "stsz" and any(header[4:8])  # for all frames, and then no entries
@@ -114,7 +114,7 @@ def _is_plain_index(file: BinaryIO, box: Box) -> bool:
     return not any(header[:4]) and box.end - box.start == len(header) + entries * INDEXES[box.kind]
 
 
-def _check_box(file: BinaryIO, box: Box) -> list[Box]:
+def _check_box(file: BinaryIO, box: Mp4Box) -> list[Mp4Box]:
     """Refuse a box unless the tables allow all that is in it, and return the boxes that it holds."""
     if box.kind in INDEXES and not _is_plain_index(file, box):
         raise _extra(f"in the box {box.kind}")
@@ -148,7 +148,7 @@ class PlainVideo:
         parameters: The codec's two sets of parameters, as the box `avcC` holds them.
     """
 
-    def __init__(self, container: Any, media: Box) -> None:
+    def __init__(self, container: Any, media: Mp4Box) -> None:
         self._container = container
         self._media = media
         codec = container.streams.video[0].codec_context
@@ -196,7 +196,7 @@ class PlainVideo:
 def open_video(path: Path) -> Iterator[PlainVideo]:
     """Yield a file's stream, or refuse the file. Whatever FFmpeg cannot read in it is refused too."""
     with path.open("rb") as file:
-        boxes = _check_box(file, Box("", 0, path.stat().st_size))
+        boxes = _check_box(file, Mp4Box("", 0, path.stat().st_size))
         (media,) = (box for box in boxes if box.kind == "mdat")
         file.seek(0)
         try:

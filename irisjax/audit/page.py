@@ -11,7 +11,7 @@ from irisjax import __version__
 from irisjax.audit import recognisers, wording
 from irisjax.audit.origins import Pair, frames_at, spread_evenly
 from irisjax.audit.problems import MEANINGS
-from irisjax.audit.report import FOR_OWNER, Report
+from irisjax.audit.report import FOR_OWNER, AuditReport
 from irisjax.data.files import atomic_write
 
 SHOWN_PICTURES = 4
@@ -30,12 +30,12 @@ def _inline(path: Path, frame: int) -> str:
     return ""
 
 
-def _exhibit(report: Report, pair: Pair, show_originals: bool) -> list[str]:
+def _exhibit(report: AuditReport, pair: Pair, show_originals: bool) -> list[str]:
     frame = report.losses[pair.name].frames // 2 if pair.name in report.losses else 0
     return [_inline(path, frame) for path in ([pair.original, pair.output] if show_originals else [pair.output])]
 
 
-def write_page(path: Path, report: Report, show_originals: bool = False) -> None:
+def write_page(path: Path, report: AuditReport, show_originals: bool = False) -> None:
     """Write the page. With `show_originals` it shows real eyes, and is for its owner alone."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("irisjax", "audit"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from irisjax.audit.folder import SharedFolder
 from irisjax.audit.problems import Checked, Finding, Flaw, Problem, finding_of
 from irisjax.audit.redrawing import check_png, check_video
-from irisjax.audit.table import Cells, frames_of, is_video, lines_by_file
+from irisjax.audit.table import Line, frames_of, is_video, lines_by_file
 from irisjax.data.shared_folder import TABLE
 from irisjax.data.trackers import tracker_of_eye_video
 from irisjax.parallel.cores import chunks, process_map
@@ -24,7 +24,7 @@ PICTURES_AT_ONCE = 8
 class _Picture(NamedTuple):
     name: str
     path: Path
-    lines: list[Cells]
+    lines: list[Line]
 
 
 def _is_neutral(name: str, public_names: Sequence[str]) -> bool:

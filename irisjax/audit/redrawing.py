@@ -16,7 +16,7 @@ from irisjax.anonymizer.table import same_figure
 from irisjax.audit.mp4 import BLOCK, PlainVideo, open_video
 from irisjax.audit.png import read_png
 from irisjax.audit.problems import Flaw, Refusal
-from irisjax.audit.table import Frame
+from irisjax.audit.table import FrameRows
 from irisjax.data.encoding import LOSSLESS, video_writer
 from irisjax.data.shared_folder import Settings
 from irisjax.data.trackers import frame_seconds
@@ -36,10 +36,10 @@ NOT_REPRODUCED = (
 )
 
 
-def _redrawn(frames: Iterable[Frame], shape: tuple[int, int], live: bool) -> Iterator[np.ndarray]:
+def _redrawn(frames: Iterable[FrameRows], shape: tuple[int, int], live: bool) -> Iterator[np.ndarray]:
     """Yield each frame's picture, once its rows are known to describe that picture."""
 
-    def sized(frame: Frame) -> Frame:
+    def sized(frame: FrameRows) -> FrameRows:
         if frame.shape != shape:
             raise Refusal(Flaw.ALTERED, "has another size than the table gives")
         return frame
@@ -60,7 +60,7 @@ def _compare(stored: np.ndarray, drawn: np.ndarray, what: str) -> None:
         raise Refusal(Flaw.ALTERED, f"{what} differs from the table's drawing in {where}")
 
 
-def check_png(path: Path, frame: Frame) -> None:
+def check_png(path: Path, frame: FrameRows) -> None:
     """Refuse a picture unless it holds the drawing of its rows and nothing else."""
     stored = read_png(path, frame.shape)
     (drawn,) = _redrawn([frame], frame.shape, live=True)
@@ -78,7 +78,7 @@ def _tells_a_date(seconds: float) -> bool:
     return min(abs(seconds), abs(seconds - FIXED_DAY_SECONDS)) > LONGEST_RECORDING_SECONDS
 
 
-def _on_time(path: Path, frames: Iterable[Frame], keep_dates: bool) -> Iterator[Frame]:
+def _on_time(path: Path, frames: Iterable[FrameRows], keep_dates: bool) -> Iterator[FrameRows]:
     """Yield the frames while their times keep step with the video's: by the file beside it, or else by its own."""
     try:
         clock = frame_seconds(path)
@@ -125,7 +125,7 @@ def _check_lossy(path: Path, video: PlainVideo, drawn: Iterable[np.ndarray], qua
                 raise Refusal(Flaw.LOSSY, NOT_REPRODUCED)
 
 
-def check_video(path: Path, frames: Iterable[Frame], settings: Settings) -> None:
+def check_video(path: Path, frames: Iterable[FrameRows], settings: Settings) -> None:
     """Refuse a video unless it holds the drawings of its rows, at their times, and nothing else."""
     with open_video(path) as video:
         drawn = _redrawn(_on_time(path, frames, settings.keep_dates), video.shape, live=False)

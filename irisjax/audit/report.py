@@ -9,7 +9,7 @@ from irisjax import __version__
 from irisjax.audit.origins import Pair, Pairing
 from irisjax.audit.problems import FAULTS, Flaw
 from irisjax.audit.recognisers import SAME_IRIS, Findings, identifies
-from irisjax.audit.usefulness import Loss, Trueness
+from irisjax.audit.usefulness import Shortfall, Trueness
 from irisjax.audit.verification import Verification
 from irisjax.audit.wording import counted
 from irisjax.data.files import atomic_write, to_json
@@ -46,7 +46,7 @@ def _rate(attack: Attack, attack_count: int) -> str:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     """All that an audit found.
 
     Attributes:
@@ -59,7 +59,7 @@ class Report:
     date: str
     verification: Verification
     pairing: Pairing
-    losses: Mapping[str, Loss]
+    losses: Mapping[str, Shortfall]
     trueness: list[Trueness]
     findings: Findings
     movements: list[Attack]
@@ -76,9 +76,9 @@ class Report:
         return len({(pair.source.person, pair.source.sitting) for pair in self.pairing.pairs})
 
     @property
-    def total_loss(self) -> Loss:
+    def total_loss(self) -> Shortfall:
         """The sums over all files."""
-        return Loss(*map(sum, zip(Loss(0, 0, 0, 0, 0), *self.losses.values(), strict=True)))
+        return Shortfall(*map(sum, zip(Shortfall(0, 0, 0, 0, 0), *self.losses.values(), strict=True)))
 
     @property
     def files_with_iris(self) -> list[str]:
@@ -155,7 +155,7 @@ class Report:
 
     def _file_row(self, pair: Pair) -> dict[str, object]:
         score = self.findings.iris_scores.get(pair.name)
-        loss = self.losses[pair.name]._asdict() if pair.name in self.losses else dict.fromkeys(Loss._fields)
+        loss = self.losses[pair.name]._asdict() if pair.name in self.losses else dict.fromkeys(Shortfall._fields)
         iris = {"own_score": score, "shows_iris": (score or 0) >= SAME_IRIS}
         return {"file": pair.name, "original": pair.original_name, **loss, **iris}
 

@@ -10,10 +10,10 @@ from irisjax.audit.movements import attacks_on_movements
 from irisjax.audit.origins import Pair, pair_files, sample_for_linking
 from irisjax.audit.page import write_page
 from irisjax.audit.recognisers import Findings, attack_pictures
-from irisjax.audit.report import JSON_FILE, PAGE_FILE, Report
+from irisjax.audit.report import JSON_FILE, PAGE_FILE, AuditReport
 from irisjax.audit.table import frames_of, lines_by_file
 from irisjax.audit.traces import habits_in
-from irisjax.audit.usefulness import Loss, loss_of, trueness_of
+from irisjax.audit.usefulness import Shortfall, loss_of, trueness_of
 from irisjax.audit.verification import verify, whole_folder
 from irisjax.data.files import remove
 from irisjax.data.shared_folder import TABLE
@@ -44,7 +44,7 @@ class Options(NamedTuple):
         return [*self.matchers, *(VGG_MATCHERS if self.vgg else ()), *(["tuned-argus"] if self.retrain_steps else ())]
 
 
-def _losses(table: Path, pairs: Sequence[Pair], scope: str) -> dict[str, Loss]:
+def _losses(table: Path, pairs: Sequence[Pair], scope: str) -> dict[str, Shortfall]:
     by_name = {pair.name: pair for pair in pairs}
     files = ((name, lines) for name, lines in lines_by_file(table) if name in by_name)
     return {name: loss_of(by_name[name], frames_of(name, lines, scope)) for name, lines in files}
@@ -57,7 +57,7 @@ def _attacks_on_movements(table: Path, videos: Sequence[Pair], scope: str) -> li
     return attacks_on_movements(list(habits_in(table, sources, scope))) if sources else []
 
 
-def _report(original: Path, anonymized: Path, options: Options) -> Report:
+def _report(original: Path, anonymized: Path, options: Options) -> AuditReport:
     segmenter = load_segmenter(options.segmenter, options.layout)
     load = partial(load_matchers, backbone=options.backbone, retrain_steps=options.retrain_steps)
     matchers = load([*SHIPPED_MATCHERS, *options.further_matchers]) if options.further_matchers else []
@@ -80,12 +80,12 @@ def _report(original: Path, anonymized: Path, options: Options) -> Report:
         matchers = matchers or load(SHIPPED_MATCHERS)
         findings = attack_pictures(attacked, segmenter, matchers)
     tools = [f"segmenter {segmenter.name}", *(matcher.version for matcher in matchers)]
-    return Report(
+    return AuditReport(
         datetime.date.today().isoformat(), verification, pairing, losses, trueness, findings, movements, tools
     )
 
 
-def audit(original: Path, anonymized: Path, out: Path, options: Options) -> Report:
+def audit(original: Path, anonymized: Path, out: Path, options: Options) -> AuditReport:
     """Audit a folder or file against its originals, write `report.html` and `report.json`, and return the report.
 
     An earlier report in `out` is removed first, so that it cannot be taken for this run's. No template is written.

@@ -16,10 +16,10 @@ from irisjax.errors import InputError
 HEADER = ["file", "frame", "time", *COLUMNS]
 TIME = re.compile(r"(-?\d{1,12}(\.\d{1,13})?(e-\d\d)?)?", re.ASCII)
 
-Cells = dict[str, str]
+Line = dict[str, str]
 
 
-class Frame(NamedTuple):
+class FrameRows(NamedTuple):
     """What the table says of one frame or picture."""
 
     seconds: float | None
@@ -36,7 +36,7 @@ def is_video(name: str) -> bool:
     return name.endswith(".mp4")
 
 
-def _lines(path: Path) -> Iterator[Cells]:
+def _lines(path: Path) -> Iterator[Line]:
     with path.open(newline="", encoding="utf-8") as file:
         lines = csv.reader(file, strict=True)
         try:
@@ -50,12 +50,12 @@ def _lines(path: Path) -> Iterator[Cells]:
             raise Refusal(Flaw.EXTRA, f"is not a table in UTF-8 ({error})") from error
 
 
-def lines_by_file(path: Path) -> Iterator[tuple[str, Iterator[Cells]]]:
+def lines_by_file(path: Path) -> Iterator[tuple[str, Iterator[Line]]]:
     """Yield each file's name and its lines. The table is refused where it is no table of the anonymiser's columns."""
     return groupby(_lines(path), lambda cells: portable_name(unguarded(cells["file"])))
 
 
-def frames_of(name: str, lines: Iterable[Cells], scope: str) -> Iterator[Frame]:
+def frames_of(name: str, lines: Iterable[Line], scope: str) -> Iterator[FrameRows]:
     """Yield the frames of one file. They are refused unless every cell is what the anonymiser could have written."""
     for number, ((frame, time), cells) in enumerate(groupby(lines, lambda line: (line["frame"], line["time"]))):
         where = f"its rows in frames.csv are not allowed at frame {number}"
@@ -69,4 +69,4 @@ def frames_of(name: str, lines: Iterable[Cells], scope: str) -> Iterator[Frame]:
             raise Refusal(Flaw.EXTRA, f"{where}: {error}") from error
         if rows[0].stage.scope != scope:
             raise Refusal(Flaw.EXTRA, f"{where}: run.json names another scope")
-        yield Frame(float(time) if time else None, rows)
+        yield FrameRows(float(time) if time else None, rows)

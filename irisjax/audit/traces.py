@@ -10,7 +10,7 @@ import numpy as np
 
 from irisjax.audit.habits import Trace, describe
 from irisjax.audit.movements import Habits
-from irisjax.audit.table import Frame, frames_of, lines_by_file
+from irisjax.audit.table import FrameRows, frames_of, lines_by_file
 from irisjax.evaluation.trials import Provenance
 
 MOST_SAMPLES = 240_000  # of each eye in a sitting, which is twenty minutes at 200 Hz
@@ -18,7 +18,7 @@ MOST_WINDOWS = 120
 VALUES = 4  # of a sample: its time, yaw, pitch and pupil size
 
 
-def _traces(files: Iterable[Iterable[Frame]]) -> dict[int, Trace]:
+def _traces(files: Iterable[Iterable[FrameRows]]) -> dict[int, Trace]:
     """Join one camera's files into a trace for each eye. Each file follows on from the last, whatever its clock."""
     samples: dict[int, array[float]] = defaultdict(lambda: array("d"))
     clock = 0.0

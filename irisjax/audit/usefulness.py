@@ -8,7 +8,7 @@ import numpy as np
 
 from irisjax.anonymizer.table import is_black
 from irisjax.audit.origins import Pair, frame_count, frames_at, spread_evenly
-from irisjax.audit.table import Frame
+from irisjax.audit.table import FrameRows
 from irisjax.eye import Eye
 from irisjax.gaze.table import DOUBTFUL
 from irisjax.segmentation.segmenter import Segmenter
@@ -19,7 +19,7 @@ FEWEST_FRAMES = 30  # with an open eye on both sides, since the calibration has 
 EYEBALL_RADII = 1.76  # from the eyeball's centre to the pupil, in radii of the iris
 
 
-class Loss(NamedTuple):
+class Shortfall(NamedTuple):
     """What became of one file. A frame counts as black, closed or doubtful if any of its eyes is."""
 
     frames: int
@@ -40,7 +40,7 @@ class Trueness(NamedTuple):
     pupil_error: float  # a share of the pupil's size
 
 
-def loss_of(pair: Pair, frames: Iterable[Frame]) -> Loss:
+def loss_of(pair: Pair, frames: Iterable[FrameRows]) -> Shortfall:
     """Count the frames of a verified file, given what the table says of it."""
     count = black = closed = doubtful = 0
     for frame in frames:
@@ -48,7 +48,7 @@ def loss_of(pair: Pair, frames: Iterable[Frame]) -> Loss:
         black += any(map(is_black, frame.rows))
         closed += any(row.gaze.status == "closed" for row in frame.rows)
         doubtful += any(row.gaze.confidence == DOUBTFUL for row in frame.rows)
-    return Loss(count, frame_count(pair.original), black, closed, doubtful)
+    return Shortfall(count, frame_count(pair.original), black, closed, doubtful)
 
 
 def _measures(eyes: Sequence[Eye]) -> list[tuple[float, ...] | None]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_ROUNDS = 5
-Split = tuple[list[int], list[int]]  # one person's probes and gallery
+Fold = tuple[list[int], list[int]]  # one person's probes and gallery
 
 
 class Provenance(NamedTuple):
@@ -72,7 +72,7 @@ def _sittings(rows: Sequence[int], pictures: Sequence[Provenance]) -> list[list[
     return [members for _, members in groups]
 
 
-def _splits(sittings: Sequence[list[int]], pictures: Sequence[Provenance]) -> list[Split]:
+def _splits(sittings: Sequence[list[int]], pictures: Sequence[Provenance]) -> list[Fold]:
     """Return the ways to split one person's sittings into probes and a gallery that holds each probe's eye."""
     splits = []
     for fold in range(min(len(sittings), MAX_ROUNDS)):
@@ -97,7 +97,7 @@ def plan_trials(pictures: Sequence[Provenance]) -> Trials:
         by_person[picture.person].append(row)
     people, identities, sitting_numbers = np.full((3, len(pictures)), -1)
     known_eyes: dict[tuple[Hashable, Hashable], int] = {}
-    everyones_splits: list[list[Split]] = []
+    everyones_splits: list[list[Fold]] = []
     for person, rows in by_person.items():
         sittings = _sittings(rows, pictures)
         splits = _splits(sittings, pictures)

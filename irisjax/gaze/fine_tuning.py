@@ -1,24 +1,21 @@
 """The style paper's appearance-based gaze model, whose ResNet50 is trained further on whole frames."""
 
-import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array
 
 from irisjax.eye import Eye
+from irisjax.gaze.learnt import cosine_loss
 from irisjax.models.heads import Head
 from irisjax.models.resnet import GazeNetwork, ResNet50
 from irisjax.parallel.devices import DeviceMap
-from irisjax.training.heads import MOST_REPORTS, HeadRecipe
+from irisjax.training.heads import HeadRecipe, plan_of_epochs
 from irisjax.training.loop import Metrics, Plan
 
 FINE_TUNING = HeadRecipe(hidden=64, epochs=150, batch=128, rate=1e-5)  # as in the authors' code
 FRAME_MEGABYTES = 200  # of one 640x400 frame in the network
-LEAST_LENGTH = 1e-6  # keeps the loss finite for an output of zero
 
 
 class FrameFeatures:
@@ -34,7 +31,7 @@ class FrameFeatures:
 def _loss(network: GazeNetwork, batch: tuple[Array, Array], keys: Array) -> tuple[Array, Metrics]:
     images, directions = batch
     outputs = network.head(network.features(images), keys)
-    return optax.cosine_distance(outputs, directions, epsilon=LEAST_LENGTH).mean(), {}
+    return cosine_loss(outputs, directions).mean(), {}
 
 
 def fine_tuning_plan(
@@ -56,24 +53,6 @@ def fine_tuning_plan(
     network = nnx.eval_shape(lambda: GazeNetwork(recipe.hidden, recipe.dropout, resnet.origin, rngs=nnx.Rngs(0)))
     network.resnet = resnet
     network.head = Head(**network.head.config, rngs=nnx.Rngs(recipe.seed))
-
-    @lru_cache(4)
-    def order_in(epoch: int) -> np.ndarray:
-        return np.random.default_rng([recipe.seed, epoch]).permutation(len(directions))
-
-    def example(position: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        epoch, place = divmod(position, len(directions))
-        number = order_in(epoch)[place]
-        return read(number), directions[number]
-
-    return Plan(
-        network,
-        _loss,
-        example,
-        optax.adam(recipe.rate),
-        steps=math.ceil(recipe.epochs * len(directions) / recipe.batch),
-        batch=recipe.batch,
-        seed=recipe.seed,
-        evaluate=evaluate,
-        reports=min(recipe.epochs, MOST_REPORTS),
+    return plan_of_epochs(
+        recipe, len(directions), network, _loss, lambda row, _: (read(row), directions[row]), evaluate
     )

@@ -107,7 +107,8 @@ def landmark_noise(features: np.ndarray) -> np.ndarray:
     return noise
 
 
-def _cosine_loss(outputs: Array, directions: Array) -> Any:
+def cosine_loss(outputs: Array, directions: Array) -> Any:
+    """Return one minus the cosine between each `[N, 3]` output and its true direction."""
     return optax.cosine_distance(outputs, directions, epsilon=LEAST_LENGTH)
 
 
@@ -130,7 +131,7 @@ def fit_gaze(
         train.features,
         train.directions,
         outputs=3,
-        loss=_cosine_loss,
+        loss=cosine_loss,
         evaluate=evaluate,
         noise=noise,
         trainer=trainer,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, cast, get_args
 from irisjax.errors import InputError
 from irisjax.eye import EyeStatus
 
-Status = EyeStatus | Literal["unreadable"]  # the last is for a frame that could not be decoded
+RowStatus = EyeStatus | Literal["unreadable"]  # the last is for a frame that could not be decoded
 STATUSES = (*get_args(EyeStatus), "unreadable")
 GOOD, DOUBTFUL, LOST = 1.0, 0.5, 0.0  # the levels of confidence; finer ones would describe the eye's looks
 
@@ -45,7 +45,7 @@ class Gaze(NamedTuple):
     """A row of the table. What was not measured is None, and there is a direction unless the confidence is `LOST`."""
 
     eye: int  # its number in the picture
-    status: Status
+    status: RowStatus
     confidence: float = LOST
     yaw: float | None = None  # degrees towards the picture's right
     pitch: float | None = None  # and towards its bottom
@@ -101,7 +101,7 @@ def read_gaze(cells: Mapping[str, str], eye: int) -> Gaze:
     """
     if cells["status"] not in STATUSES:
         raise not_allowed("status", cells["status"])
-    status = cast(Status, cells["status"])
+    status = cast(RowStatus, cells["status"])
     values = {column: read_numbers(cells[column], column, 1)[0] for column in MOVEMENTS if cells[column]}
     if status == "open" and "yaw" in values and "pitch" in values:
         confidence = DOUBTFUL if cells["confidence"] == str(DOUBTFUL) else GOOD

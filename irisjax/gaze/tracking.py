@@ -20,7 +20,7 @@ from irisjax.parallel.cores import chunks
 
 __all__ = ["EyeTracker", "Movement", "SegmentedFrame", "TrackedEye", "TrackedFrame"]
 
-Size = TypeVar("Size", float, np.ndarray)
+Amount = TypeVar("Amount", float, np.ndarray)
 
 SURVEY_FRAMES = 128  # the model is fitted to at least this many frames, if there are, and to under twice as many
 FIRST_FRAMES = 256  # without a survey, the results wait for this many frames
@@ -131,7 +131,7 @@ def _untracked(eye: ObservedEye) -> TrackedEye:
     return TrackedEye(eye.origin, eye.status, openness=0.0 if eye.status == "closed" else None)
 
 
-def _credible_share(size: Size, error: float) -> Size:
+def _credible_share(size: Amount, error: float) -> Amount:
     """Return nearly 1 for a change that is twice as large as its usual error, and nearly 0 for one half as large."""
     return size**4 / (size**4 + error**4)
 

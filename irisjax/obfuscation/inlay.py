@@ -7,14 +7,13 @@ the outlines and any iris that was not found stay as they are, so the picture is
 
 import math
 import zlib
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from irisjax.anonymizer.sketch import sketch
 from irisjax.eye import IRIS, PUPIL, SCLERA, SKIN, Eye, pixel_grid, window
-from irisjax.obfuscation.windows import Method, check_arguments
+from irisjax.obfuscation.windows import Method, eye_by_eye
 from irisjax.ops.ellipse import Ellipse
 from irisjax.synth.frames import fill, fill_glints
 from irisjax.synth.look import Look
@@ -225,11 +224,7 @@ def synthetic_iris(*, video: bool = False) -> Method:
     """
     first_seeds: dict[tuple[int, int], int] = {}
 
-    def treat(eye: Eye, seed: int) -> np.ndarray:
+    def treat(eye: Eye, donor: Eye, seed: int) -> np.ndarray:
         return _inlaid(eye, first_seeds.setdefault(eye.origin, seed) if video else seed)
 
-    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
-        return list(map(treat, eyes, seeds))
-
-    return method
+    return eye_by_eye(treat)

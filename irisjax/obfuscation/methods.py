@@ -16,8 +16,9 @@ from irisjax.obfuscation import filters
 from irisjax.obfuscation.windows import (
     Iris,
     Method,
-    check_arguments,
+    checked,
     donor_strip,
+    eye_by_eye,
     on_host,
     on_iris,
     replace_iris,
@@ -63,12 +64,11 @@ def rubber_sheet() -> Method:
         return replace_iris(eye, margin=1, make=lambda box: wrapped(strip, eye.open_outline, eye.image.shape, box))
 
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
         check_eyes("donors", donors)
         strip_of = cache(lambda donor: to_uint8(donor_strip(donor)))
         return list(map(treat, eyes, map(strip_of, donors)))
 
-    return method
+    return checked(method)
 
 
 def style_transfer(vgg: "VGG", steps: float | None = None, **options: Any) -> Method:
@@ -79,11 +79,10 @@ def style_transfer(vgg: "VGG", steps: float | None = None, **options: Any) -> Me
     stylizer = Stylizer(vgg, steps=None if steps is None else int(steps), **options)
 
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
         images, _ = stylizer(eyes, donors)
         return images
 
-    return method
+    return checked(method)
 
 
 def fast_style_transfer(network: "StyleNetwork") -> Method:
@@ -91,24 +90,14 @@ def fast_style_transfer(network: "StyleNetwork") -> Method:
     from irisjax.transfer.one_pass import FastStylizer
 
     stylizer = FastStylizer(network)
-
-    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
-        return stylizer(eyes, donors)
-
-    return method
+    return checked(lambda eyes, donors, seeds: stylizer(eyes, donors))
 
 
 def redraw(scope: "Scope" = "eye") -> Method:
     """Return the anonymiser as a method. Its seeds make experiments repeatable; `irisjax anonymize`'s are secret."""
     from irisjax.anonymizer.sitting import redraw_eyes
 
-    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
-        identities = [FIRST_EXPERIMENT_SEED + int(seed) for seed in seeds]
-        return [redraw_eyes([eye], identity, scope).image for eye, identity in zip(eyes, identities, strict=True)]
-
-    return method
+    return eye_by_eye(lambda eye, donor, seed: redraw_eyes([eye], FIRST_EXPERIMENT_SEED + int(seed), scope).image)
 
 
 def chain(*methods: Method) -> Method:
@@ -117,10 +106,9 @@ def chain(*methods: Method) -> Method:
         return methods[0]
 
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
         for number, step in enumerate(methods):
             images = step(eyes, donors, [(int(seed) + number) % 2**32 for seed in seeds])
             eyes = [eye.with_image(image) for eye, image in zip(eyes, images, strict=True)]
         return [eye.image for eye in eyes]
 
-    return method
+    return checked(method)

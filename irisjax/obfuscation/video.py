@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from irisjax.eye import IRIS, Eye, Outline, ellipse_through
-from irisjax.obfuscation.windows import Box, Method, check_arguments, iris_box, wrapped
+from irisjax.obfuscation.windows import Box, Method, eye_by_eye, iris_box, paste, wrapped
 from irisjax.ops.ellipse import Ellipse, sheet_to_image, strip_grid
 from irisjax.parallel.cores import weighed_chunks
 
@@ -160,11 +160,7 @@ def carried(method: Method) -> Method:
             change.learn(eye, lambda key_frame: method([key_frame], [donor], [seed])[0])
         return change.apply(eye)
 
-    def on_frames(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
-        return list(map(treat, eyes, donors, seeds))
-
-    return on_frames
+    return eye_by_eye(treat)
 
 
 class TreatedFrame(NamedTuple):
@@ -210,17 +206,17 @@ def treat_video(
     for batch in weighed_chunks(frames, BATCH_FRAMES, lambda frame: frame[0].size, BATCH_PIXELS):
         results = []
         subjects = []
-        windows = []
+        pictures = []
         for image, eyes in batch:
             image = image.copy()
             usable = list(map(with_outline, eyes))
             results.append(TreatedFrame(image, eyes, [eye is not None for eye in usable]))
             for eye in filter(None, usable):
                 subjects.append(eye)
-                windows.append(image[eye.box])
+                pictures.append(image)
         if subjects:
             donors = list(map(donor_of, subjects))
             seeds = rng.integers(2**32, size=len(subjects)).tolist()
-            for window, eye, treated in zip(windows, subjects, method(subjects, donors, seeds), strict=True):
-                np.copyto(window, treated, where=treated != eye.image)  # windows may overlap
+            for picture, eye, treated in zip(pictures, subjects, method(subjects, donors, seeds), strict=True):
+                paste(picture, eye, treated)
         yield from results

@@ -37,13 +37,31 @@ class Iris(NamedTuple):
     donor: Any  # the donor's 64x512 strip, if the method asked for it
 
 
-def check_arguments(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> None:
-    """Raise `InputError` unless these are a method's arguments: eyes, with a donor and a seed for each."""
-    check_eyes("eyes", eyes)
-    if not len(eyes) == len(donors) == len(seeds):
-        raise InputError(f"each eye needs a donor and a seed, not {len(donors)} and {len(seeds)} for {len(eyes)} eyes")
-    if not all(isinstance(seed, int | np.integer) and 0 <= seed < 2**32 for seed in seeds):
-        raise InputError("seeds must be whole numbers from 0 to 2**32 - 1")
+def checked(method: Method) -> Method:
+    """Return the method, refusing any arguments but eyes with a donor and a seed for each."""
+
+    def checked_method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
+        check_eyes("eyes", eyes)
+        if not len(eyes) == len(donors) == len(seeds):
+            counts = f"{len(donors)} and {len(seeds)} for {len(eyes)} eyes"
+            raise InputError(f"each eye needs a donor and a seed, not {counts}")
+        if not all(isinstance(seed, int | np.integer) and 0 <= seed < 2**32 for seed in seeds):
+            raise InputError("seeds must be whole numbers from 0 to 2**32 - 1")
+        return method(eyes, donors, seeds)
+
+    return checked_method
+
+
+def eye_by_eye(treat: Callable[[Eye, Eye, int], np.ndarray]) -> Method:
+    """Return the method that calls `treat(eye, donor, seed)` for each eye in turn."""
+    return checked(lambda eyes, donors, seeds: list(map(treat, eyes, donors, seeds)))
+
+
+def paste(picture: np.ndarray, eye: Eye, treated: np.ndarray) -> None:
+    """Put what a method changed in one of a picture's eyes into that picture. The eyes' windows may overlap."""
+    if np.shape(treated) != eye.image.shape:
+        raise InputError(f"a method must return its eye's shape {eye.image.shape}, not {np.shape(treated)}")
+    np.copyto(picture[eye.box], treated, where=treated != eye.image)
 
 
 def donor_strip(donor: Eye) -> np.ndarray:
@@ -89,15 +107,7 @@ def replace_iris(eye: Eye, margin: int, make: Callable[[Box], np.ndarray]) -> np
 
 def on_host(function: Callable[[np.ndarray, int], np.ndarray], margin: int = MARGIN_PIXELS) -> Method:
     """Return the method that applies `function(window, seed)` to each iris's 8-bit box, with `margin` pixels more."""
-
-    def treat(eye: Eye, seed: int) -> np.ndarray:
-        return replace_iris(eye, margin, lambda box: function(eye.image[box], seed))
-
-    def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
-        return list(map(treat, eyes, seeds))
-
-    return method
+    return eye_by_eye(lambda eye, donor, seed: replace_iris(eye, margin, lambda box: function(eye.image[box], seed)))
 
 
 def _square_window(eye: Eye, donor: np.ndarray | None) -> tuple[Box, Iris]:
@@ -141,7 +151,6 @@ def on_iris(function: Callable[[Array, Iris], Array], *, donor: bool = False) ->
     treat_all = DeviceMap(jax.vmap(treat), cpu_batch=4, item_megabytes=10)
 
     def method(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[np.ndarray]:
-        check_arguments(eyes, donors, seeds)
         if donor:
             check_eyes("donors", donors)
         strip_of = cache(donor_strip)
@@ -159,4 +168,4 @@ def on_iris(function: Callable[[Array, Iris], Array], *, donor: bool = False) ->
                 view[:] = treated[:rows, :columns]
         return images
 
-    return method
+    return checked(method)

@@ -12,11 +12,11 @@ from jaxtyping import Array
 from irisjax.ops.inputs import batch_shape
 
 Shared = TypeVar("Shared")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 Tree = TypeVar("Tree")
 
 
-def over_items(function: Callable[..., Result], shared: Shared, **arrays: tuple[Array, int]) -> Result:
+def over_items(function: Callable[..., Output], shared: Shared, **arrays: tuple[Array, int]) -> Output:
     """Return `function(shared, *rows)`, with the leading axes of the arrays in place of its first axis.
 
     Args:
@@ -27,7 +27,7 @@ def over_items(function: Callable[..., Result], shared: Shared, **arrays: tuple[
     batch = batch_shape(**arrays)
     items = [jnp.broadcast_to(array, batch + array.shape[array.ndim - rank :]) for array, rank in arrays.values()]
 
-    def on_one_device(shared: Shared, items: list[Array]) -> Result:
+    def on_one_device(shared: Shared, items: list[Array]) -> Output:
         own_batch = items[0].shape[: len(batch)]
         rows = [array.reshape(math.prod(own_batch), *array.shape[len(batch) :]) for array in items]
         return jax.tree.map(lambda array: array.reshape(own_batch + array.shape[1:]), function(shared, *rows))
@@ -41,12 +41,12 @@ def over_items(function: Callable[..., Result], shared: Shared, **arrays: tuple[
     return on_one_device(shared, items)
 
 
-def for_each_item(function: Callable[..., Result], **arrays: tuple[Array, int]) -> Result:
+def for_each_item(function: Callable[..., Output], **arrays: tuple[Array, int]) -> Output:
     """Return `over_items` for a function of one item of each array. Unlike `jnp.vectorize`, it takes any sharding."""
     return over_items(lambda _, *rows: jax.vmap(function)(*rows), None, **arrays)
 
 
-def map_rows(function: Callable[[Tree], Result], rows: Tree, at_once: int) -> Result:
+def map_rows(function: Callable[[Tree], Output], rows: Tree, at_once: int) -> Output:
     """Return a function's result for each row of a pytree, computed for no more than `at_once` rows at a time.
 
     Where the compiler shards the rows, all go at once, since a loop over them would gather them on every device.

@@ -51,6 +51,22 @@ def weighed_chunks(
         yield chunk
 
 
+def with_answers(answer: Callable[[Iterator[T]], Iterable[U]], items: Iterable[T]) -> Iterator[tuple[T, U]]:
+    """Yield each item with its answer. `answer` reads the items, perhaps ahead, and answers each in order.
+
+    Only unanswered items are held. `itertools.tee` would hold dozens more, however large.
+    """
+    waiting: deque[T] = deque()
+
+    def noted() -> Iterator[T]:
+        for item in items:
+            waiting.append(item)
+            yield item
+
+    for result in answer(noted()):
+        yield waiting.popleft(), result
+
+
 def _in_order(submit: Callable[[T], Future[U]], items: Iterable[T], ahead: int) -> Iterator[tuple[T, Future[U]]]:
     """Yield each item with its future, while so many further items are under way."""
     pending: deque[tuple[T, Future[U]]] = deque()

@@ -60,22 +60,22 @@ def tuned_for_convolutions(function: Callable[..., Any], **jit_options: Any) -> 
     return jax.jit(function, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""}, **jit_options)
 
 
-class Layout(NamedTuple):
+class Slots(NamedTuple):
     """Where the items of one batch lie. Both arrays are `[devices, slots]`."""
 
     rows: np.ndarray  # the number of the item in each slot
     used: np.ndarray  # false where the slot is padding, which repeats an item
 
 
-def _layout(start: int, count: int, devices: int, slots: int) -> Layout:
+def _layout(start: int, count: int, devices: int, slots: int) -> Slots:
     """Deal `count` items, numbered from `start`, so that no device has two more than another."""
     held = count // devices + (np.arange(devices) < count % devices)
     used = np.arange(slots) < held[:, None]
     rows = start + np.cumsum(used).reshape(used.shape) - 1
-    return Layout(rows, used)
+    return Slots(rows, used)
 
 
-def plan_batches(count: int, devices: int, buckets: Sequence[int]) -> Iterator[Layout]:
+def plan_batches(count: int, devices: int, buckets: Sequence[int]) -> Iterator[Slots]:
     """Split `count` items into batches. Each takes the largest bucket that its items fill by more than half.
 
     Args:
@@ -156,13 +156,13 @@ class DeviceMap:
         compiled = _compiled(self._function, structure, self._convolves)
         return lambda batch: compiled(batch, *placed)
 
-    def _send(self, arrays: Any, layout: Layout) -> Any:
+    def _send(self, arrays: Any, layout: Slots) -> Any:
         return self._run(jax.tree.map(lambda array: array[layout.rows], arrays))
 
-    def _fetch(self, result: Any, layout: Layout) -> Any:
+    def _fetch(self, result: Any, layout: Slots) -> Any:
         return jax.tree.map(lambda array: np.asarray(array)[layout.used], result)
 
-    def _sent(self, groups: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, Layout, bool]]:
+    def _sent(self, groups: Iterable[Sequence[Any]]) -> Iterator[tuple[Any, Slots, bool]]:
         """Start each batch, and yield its future result, its layout and whether it ends a group."""
         for group in groups:
             arrays = jax.tree.map(np.asarray, tuple(group))

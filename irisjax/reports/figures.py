@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogFormatter
 
 from irisjax.data.files import atomic_write
 
@@ -24,7 +24,6 @@ PRINTED_DOTS_PER_INCH = 300  # of the pictures in a PDF
 TITLE_INCHES = 0.4
 PICTURE_INCHES = 2.4
 MOST_MARKED_POINTS = 30  # a longer line has no dots
-HISTOGRAM_BINS = 20
 MARKERS = "os^vDPX<>ph*"  # lines differ by these too, in print and where they coincide
 NO_METADATA: dict[str, Any] = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 SETTINGS: Any = {
@@ -32,13 +31,6 @@ SETTINGS: Any = {
     "axes.formatter.use_mathtext": False,
     "pdf.fonttype": 42,  # TrueType, since publishers refuse the default's Type 3 fonts
 }
-
-
-class Axis(NamedTuple):
-    """The name of a heat map's axis, and the number at each of its cells."""
-
-    name: str
-    values: Sequence[float]
 
 
 class ShownFigure(Figure):
@@ -118,37 +110,6 @@ def captioned_pictures(path: Path | None, title: str, pictures: Mapping[str, np.
             ax.imshow(image, cmap="gray", vmin=0, vmax=1)
             ax.set_title(name, fontsize=9)
     return axes[0, 0].figure
-
-
-def heat_maps(path: Path, title: str, maps: Mapping[str, Any], y: Axis, x: Axis) -> None:
-    """Save one panel for each named `[y, x]` array of shares in [0, 1], two in a row."""
-    cell = (max(3.6, 0.65 * len(x.values)), max(2.6, 0.4 * len(y.values)))
-    with figure(path, title, math.ceil(len(maps) / 2), 2, cell) as axes:
-        for ax, (name, shares) in zip(axes.flat, maps.items(), strict=False):
-            ax.imshow(shares, vmin=0, vmax=1, cmap="Blues", aspect="auto")
-            ax.set(title=name, xlabel=x.name, ylabel=y.name)
-            ax.set_xticks(range(len(x.values)), [f"{value:g}" for value in x.values])
-            ax.set_yticks(range(len(y.values)), [f"{value:g}" for value in y.values])
-            for (row, column), share in np.ndenumerate(shares):
-                colour = "white" if share > 0.6 else "black"
-                ax.text(column, row, f"{share:.2f}", ha="center", va="center", color=colour)
-
-
-def histograms(path: Path, title: str, panels: Mapping[str, Mapping[str, np.ndarray]]) -> None:
-    """Save one panel for each quantity, with a histogram for each name. NaN is left out, as is a panel of it alone."""
-    shown = {}
-    for quantity, samples in panels.items():
-        known = {name: values[np.isfinite(values)] for name, values in samples.items()}
-        if any(map(len, known.values())):
-            shown[quantity] = known
-    with figure(path, title, 1, max(len(shown), 1), (3.8, 3)) as axes:
-        for ax, (quantity, known) in zip(axes.flat, shown.items(), strict=False):
-            bins = np.histogram_bin_edges(np.concatenate(list(known.values())), HISTOGRAM_BINS)
-            for name, values in known.items():
-                ax.hist(values, bins, alpha=0.55, label=name)
-            ax.set(xlabel=quantity, ylabel="pictures")
-            ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-            ax.legend(fontsize=8)
 
 
 def labelled_scatter(

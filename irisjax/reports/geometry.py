@@ -1,13 +1,13 @@
-"""Eyes' geometry as the rows of `geometry.csv` and `frames.csv`."""
+"""Eyes' geometry as the rows of `geometry.csv`."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from irisjax.anonymizer.table import ELLIPSE_COLUMNS, FIGURE_COLUMNS
 from irisjax.eye import Eye
 
 PICTURE_COLUMNS = ("file", "frame", "time", "eye", "status", "confidence")
-ELLIPSE_COLUMNS = tuple(f"{part}_{value}" for part in ("pupil", "limbus") for value in ("x", "y", "a", "b", "angle"))
-GEOMETRY_COLUMNS = (*PICTURE_COLUMNS, *ELLIPSE_COLUMNS, "lid_opening", "glints")
+GEOMETRY_COLUMNS = (*PICTURE_COLUMNS, *FIGURE_COLUMNS)
 
 
 def geometry_rows(eyes: Sequence[Eye]) -> list[dict[str, Any]]:

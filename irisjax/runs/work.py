@@ -128,10 +128,6 @@ class WorkFolder:
             hosts.on_leader(lambda: _join_parts(list(parts.values()), len(items), path))
         return np.load(hosts.once_visible(path), mmap_mode="r")
 
-    def forget(self) -> None:
-        """Remove all stored work, for a run that has ended and should leave no templates behind."""
-        _empty(self.private, but=[SETTINGS_FILE])
-
 
 def _empty(private: Path, but: Collection[str]) -> None:
     for entry in private.iterdir():

@@ -127,7 +127,8 @@ def steady_spots(frames: Sequence[Sequence[Spot]]) -> list[Spot]:
     """Return a video's eyes, each with how far it travels, given the eyes of some of its frames."""
     seen = [spots for spots in frames if spots]
     counts = Counter(map(len, seen))
-    usual = [count for count, times in counts.items() if times >= min(LEAST_PRESENCE * len(seen), max(counts.values()))]
+    often = min(max(LEAST_PRESENCE * len(seen), 2), max(counts.values(), default=0))  # one frame may err
+    usual = [count for count, times in counts.items() if times >= often]
     if not usual:
         return []
     full = [spots for spots in seen if len(spots) == max(usual)]

@@ -1,7 +1,6 @@
 """The segmenter: a detector finds the eyes and a network labels them on the devices, and the cores fit outlines."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from irisjax.errors import InputError
 from irisjax.eye import Eye
 from irisjax.models.unet import SIDE, Detector
 from irisjax.ops.checks import check_grey
-from irisjax.parallel.cores import process_map, thread_map, weighed_chunks
+from irisjax.parallel.cores import process_map, thread_map, weighed_chunks, with_answers
 from irisjax.segmentation.detection import EyeFinder, Spot
 from irisjax.segmentation.fitting import Measurement, Task, make_task, measure_all
 from irisjax.segmentation.following import follow_lost_pupils
@@ -67,6 +66,10 @@ def _eyes_of_batch(batch: _Batch, measurements: list[list[Measurement]]) -> Iter
         windows = [(tile.window, *next(results)) for tile in run.layout]
         for number, frame in enumerate(run.frames):
             yield [_eye(frame, window, labels, found[number]) for window, labels, found in windows]
+
+
+def _measured_on_all_cores(batches: Iterator[_Batch]) -> Iterator[list[list[Measurement]]]:
+    return process_map(measure_all, (batch.tasks for batch in batches))
 
 
 def _as_close_up(image: np.ndarray, eyes: list[Eye]) -> Eye:
@@ -153,7 +156,8 @@ class Segmenter:
         """Yield each of a video's frames with its layout."""
         sampled = [(frame.shape, spots) for frame, spots in self._with_spots([] if sample is None else sample, True)]
         for shape, part in itertools.groupby(_checked(frames), np.shape):
-            yield from self._of_one_size(part, shape, [spots for size, spots in sampled if size == shape], ahead)
+            seen = [spots for size, spots in sampled if size == shape and spots]
+            yield from self._of_one_size(part, shape, seen, ahead)
 
     def _of_one_size(
         self, frames: Iterator[np.ndarray], shape: tuple[int, ...], seen: list[Sequence[Spot]], ahead: bool
@@ -197,14 +201,7 @@ class Segmenter:
 
     def _side_by_side(self, runs: Iterable[Run], glints: bool) -> Iterator[list[Eye]]:
         """One thread runs the network a batch ahead, while worker processes fit."""
-        predict = partial(self._predicted, glints=glints)
-        under_way: deque[_Batch] = deque()
-
-        def tasks() -> Iterator[list[Task]]:
-            chunks = weighed_chunks(runs, self.batch, lambda run: run.pixels, BATCH_PIXELS)
-            for batch in thread_map(predict, chunks, threads=1):
-                under_way.append(batch)
-                yield batch.tasks
-
-        for measurements in process_map(measure_all, tasks()):
-            yield from _eyes_of_batch(under_way.popleft(), measurements)
+        chunks = weighed_chunks(runs, self.batch, lambda run: run.pixels, BATCH_PIXELS)
+        batches = thread_map(partial(self._predicted, glints=glints), chunks, threads=1)
+        for batch, measurements in with_answers(_measured_on_all_cores, batches):
+            yield from _eyes_of_batch(batch, measurements)

@@ -17,7 +17,7 @@ FAR_GAZE_CHANCE = 0.15
 FAR_GAZE_DEGREES = 40
 ODD_CAMERA_CHANCE = 0.5
 
-View = tuple[Camera, Pose]
+Posed = tuple[Camera, Pose]
 
 
 def _from_the_side(camera: Camera, rng: np.random.Generator) -> Camera:
@@ -48,7 +48,7 @@ def _with_bright_pupil(camera: Camera, rng: np.random.Generator) -> Camera:
     return camera._replace(tones=camera.tones._replace(pupil=pupil))
 
 
-def _random_view(rng: np.random.Generator) -> View:
+def _random_view(rng: np.random.Generator) -> Posed:
     camera = random_camera(rng)
     pose = random_pose(rng, "any")
     if rng.uniform() < SIDE_VIEW_CHANCE:
@@ -65,7 +65,7 @@ def _random_view(rng: np.random.Generator) -> View:
     return camera, pose
 
 
-def _in_the_dark(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
+def _in_the_dark(camera: Camera, pose: Pose, rng: np.random.Generator) -> Posed:
     """Put the eye in goggles, where the pupil is wide and the iris a dim ring."""
     skin = rng.uniform(0.12, 0.5)
     sclera = skin * rng.uniform(0.6, 1.2)
@@ -74,14 +74,14 @@ def _in_the_dark(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
     return camera._replace(tones=tones, noise=camera.noise / 2), pose._replace(dilation=rng.uniform(0.45, 0.76))
 
 
-def _with_faint_limbus(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
+def _with_faint_limbus(camera: Camera, pose: Pose, rng: np.random.Generator) -> Posed:
     """Use light so far in the infrared that the iris is nearly as bright as the sclera."""
     iris = min(camera.tones.sclera, 1) * rng.uniform(0.7, 0.92)
     tones = camera.tones._replace(iris=iris, pupil=iris * rng.uniform(0.05, 0.5), limbus_width=rng.uniform(0.1, 0.35))
     return camera._replace(tones=tones), pose
 
 
-def _in_daylight(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
+def _in_daylight(camera: Camera, pose: Pose, rng: np.random.Generator) -> Posed:
     """Use visible light, in which the sclera is white, the iris dark, and windows are mirrored in the cornea."""
     sclera = rng.uniform(0.5, 0.95)
     iris = sclera * rng.uniform(0.1, 0.5)
@@ -95,7 +95,7 @@ def _in_daylight(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
     return camera._replace(tones=tones, lights=camera.lights[:2], glint_size=rng.uniform(0.05, 0.2)), pose
 
 
-def _from_the_cheek(camera: Camera, pose: Pose, rng: np.random.Generator) -> View:
+def _from_the_cheek(camera: Camera, pose: Pose, rng: np.random.Generator) -> Posed:
     """Look up at the eye steeply, so that the pupil is flat."""
     return camera._replace(yaw=rng.normal(0, 15), pitch=rng.uniform(28, 55), distance=rng.uniform(22, 50)), pose
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -16,7 +16,19 @@ from jaxtyping import Array
 from irisjax.errors import InputError, check_range
 from irisjax.models.heads import Head
 from irisjax.ops.checks import check_float
-from irisjax.training.loop import MAX_BATCH, Metrics, Plan, Trained, Trainer, check_rate, check_seed, fit, warm_cosine
+from irisjax.training.batches import Example
+from irisjax.training.loop import (
+    MAX_BATCH,
+    M,
+    Metrics,
+    Plan,
+    Trained,
+    Trainer,
+    check_rate,
+    check_seed,
+    fit,
+    warm_cosine,
+)
 
 MOST_REPORTS = 50
 MOST_EPOCHS = 10**6
@@ -86,6 +98,29 @@ def _optimiser(recipe: HeadRecipe, steps: int) -> optax.GradientTransformation:
     return optax.adam(recipe.rate)
 
 
+def plan_of_epochs(
+    recipe: HeadRecipe,
+    count: int,
+    model: M,
+    loss: Callable[[M, Any, Array], tuple[Array, Metrics]],
+    example: Example,
+    evaluate: Callable[[M], Metrics] | None,
+) -> Plan[M]:
+    """Return the plan that goes through `count` rows in another order each epoch. `example` is given a row's number."""
+
+    @lru_cache(4)
+    def order_in(epoch: int) -> np.ndarray:
+        return np.random.default_rng([recipe.seed, epoch]).permutation(count)
+
+    def example_at(position: int, rng: np.random.Generator) -> Any:
+        epoch, place = divmod(position, count)
+        return example(order_in(epoch)[place], rng)
+
+    steps = math.ceil(recipe.epochs * count / recipe.batch)
+    plan = partial(Plan, steps=steps, batch=recipe.batch, seed=recipe.seed, reports=min(recipe.epochs, MOST_REPORTS))
+    return plan(model, loss, example_at, _optimiser(recipe, steps), evaluate=evaluate)
+
+
 def fit_head(
     recipe: HeadRecipe,
     features: np.ndarray,
@@ -97,7 +132,7 @@ def fit_head(
     noise: np.ndarray | None = None,
     trainer: Trainer[Head] = fit,
 ) -> Trained[Head]:
-    """Train a new head, in epochs that each take the rows in another order.
+    """Train a new head.
 
     Args:
         recipe: The head's size and training.
@@ -118,13 +153,7 @@ def fit_head(
     if recipe.standardise:
         _standardise(head, features)
 
-    @lru_cache(4)
-    def order_in(epoch: int) -> np.ndarray:
-        return np.random.default_rng([recipe.seed, epoch]).permutation(count)
-
-    def example(position: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        epoch, place = divmod(position, count)
-        row = order_in(epoch)[place]
+    def example(row: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         if noise is None:
             return features[row], targets[row]
         return features[row] + noise * rng.standard_normal(inputs, np.float32), targets[row]
@@ -133,16 +162,4 @@ def fit_head(
         seen, wanted = batch
         return loss(head(seen, keys), wanted).mean(), {}
 
-    steps = math.ceil(recipe.epochs * count / recipe.batch)
-    plan = Plan(
-        head,
-        mean_loss,
-        example,
-        _optimiser(recipe, steps),
-        steps=steps,
-        batch=recipe.batch,
-        seed=recipe.seed,
-        evaluate=evaluate,
-        reports=min(recipe.epochs, MOST_REPORTS),
-    )
-    return trainer(plan)
+    return trainer(plan_of_epochs(recipe, count, head, mean_loss, example, evaluate))

@@ -50,7 +50,7 @@ GUARDED = Stepping(history=12, first_scale=_polyaks_scale, stretch=1.8, allowed_
 PLAIN = Stepping(history=100, first_scale=_pytorchs_scale)  # PyTorch's, as the style paper uses it
 
 
-class Problem(NamedTuple):
+class Minimisation(NamedTuple):
     """What to minimise, and from where."""
 
     evaluate: LossAndGradient
@@ -59,7 +59,7 @@ class Problem(NamedTuple):
     project: Callable[[Point], Point] = lambda point: point  # brings a point back within its bounds
 
 
-class Search(NamedTuple):
+class Descent(NamedTuple):
     """The optimiser between two steps."""
 
     point: Point
@@ -82,12 +82,12 @@ def _jaxopt(evaluate: LossAndGradient, history: int, step_size: ArrayLike) -> "L
     return LBFGS(evaluate, value_and_grad=True, stepsize=lambda _: step_size, history_size=history, implicit_diff=False)
 
 
-def _first_search(problem: Problem, stepping: Stepping, rule: StoppingRule, keep: tuple[int, ...]) -> Search:
+def _first_search(problem: Minimisation, stepping: Stepping, rule: StoppingRule, keep: tuple[int, ...]) -> Descent:
     """Start with a gradient of zero. The first step then evaluates the guess, and the loss is compiled only once."""
     zero = jnp.zeros_like(problem.guess)
     solver = _jaxopt(lambda _: (problem.loss_at_zero, zero), stepping.history, step_size=1.0)
     losses = jnp.full(rule.max_steps + 1, problem.loss_at_zero)
-    search = Search(
+    search = Descent(
         point=problem.guess,
         solver=solver.init_state(problem.guess),
         step_size=jnp.float32(1),
@@ -129,7 +129,7 @@ def _finite(evaluate: LossAndGradient, point: Point) -> tuple[Array, Point]:
     return jnp.where(is_finite, loss, jnp.inf), jnp.where(is_finite, gradient, 0)
 
 
-def _step(problem: Problem, stepping: Stepping, keep: tuple[int, ...], search: Search) -> Search:
+def _step(problem: Minimisation, stepping: Stepping, keep: tuple[int, ...], search: Descent) -> Descent:
     """Evaluate the loss once, where L-BFGS proposes, and move there unless it climbs too far."""
     solver = search.solver
     lbfgs = _jaxopt(partial(_finite, problem.evaluate), stepping.history, search.step_size)
@@ -147,7 +147,7 @@ def _step(problem: Problem, stepping: Stepping, keep: tuple[int, ...], search: S
     best = jnp.where(is_best, trial_point, search.best)
     progress = _advanced(search.progress, trial.value, is_best)
     kept = [jnp.where(progress.steps <= count, best, point) for count, point in zip(keep, search.kept, strict=True)]
-    return Search(
+    return Descent(
         point=jnp.where(is_taken, problem.project(trial_point), fallback),
         solver=solver._replace(value=value, grad=gradient, gamma=gamma),
         step_size=jnp.where(is_taken | is_guess, 1, BACKTRACK * search.step_size),
@@ -158,13 +158,13 @@ def _step(problem: Problem, stepping: Stepping, keep: tuple[int, ...], search: S
 
 
 def minimise(
-    problem: Problem,
+    problem: Minimisation,
     rule: StoppingRule,
     stepping: Stepping = GUARDED,
     *,
     keep: tuple[int, ...] = (),
     differentiable: bool = False,
-) -> Search:
+) -> Descent:
     """Minimise a loss.
 
     Args:
@@ -183,7 +183,7 @@ def minimise(
         return jax.lax.while_loop(lambda search: rule.goes_on(search.progress), step, search)
 
     @jax.checkpoint
-    def step_unless_ended(_: Array, search: Search) -> Search:
+    def step_unless_ended(_: Array, search: Descent) -> Descent:
         return jax.lax.cond(rule.goes_on(search.progress), step, lambda search: search, search)
 
     return jax.lax.fori_loop(0, rule.max_steps, step_unless_ended, search)

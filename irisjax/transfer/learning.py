@@ -71,7 +71,7 @@ def _crop(iris: UInt8[Array, "H W"], side: int) -> Float[Array, "S S"]:
     return masked_crop(canvas.image, canvas.iris, side)
 
 
-class Judge:
+class StyleJudge:
     """VGG's style loss on crops of one `side`. An iris's style is kept as one row of numbers, its description."""
 
     def __init__(self, vgg: VGG, side: int) -> None:
@@ -94,7 +94,7 @@ class Judge:
         return STYLE_ALONE.loss(self._vgg(image), self._unravel(description))
 
 
-def _loss(judge: Judge, network: StyleNetwork, pairs: tuple[Array, ...], keys: Array) -> tuple[Array, Metrics]:
+def _loss(judge: StyleJudge, network: StyleNetwork, pairs: tuple[Array, ...], keys: Array) -> tuple[Array, Metrics]:
     """The logarithm lets a pair that is alike already teach as much as one that differs greatly."""
 
     def of_pair(content_iris: Array, style_iris: Array, description: Array) -> tuple[Array, Array]:
@@ -121,7 +121,7 @@ def untaught(seed: int, start: StyleNetwork | None) -> StyleNetwork:
 
 
 def style_plan(
-    network: StyleNetwork, judge: Judge, irises: np.ndarray, descriptions: np.ndarray, recipe: StyleRecipe
+    network: StyleNetwork, judge: StyleJudge, irises: np.ndarray, descriptions: np.ndarray, recipe: StyleRecipe
 ) -> Plan[StyleNetwork]:
     """Return the plan that trains a network on pairs of `practice_iris`es `[N, H, W]`, with their descriptions.
 

@@ -11,7 +11,7 @@ from irisjax.ops.statistics import ChannelStats, channel_stats, gram_matrix
 
 Maps = dict[str, Array]  # feature maps by their layer's name
 LayerWeights = tuple[tuple[str, float], ...]  # pairs and not a dict, so that `jit` can hash them
-Style = ChannelStats | Float[Array, "C C"]  # of one layer: its statistics, or its Gram matrix
+LayerStyle = ChannelStats | Float[Array, "C C"]  # of one layer: its statistics, or its Gram matrix
 StyleLoss = Literal["stats", "gram"]
 
 EQUAL_STYLE_WEIGHTS = tuple((layer, 1.0) for layer in STYLE_LAYERS)
@@ -23,7 +23,7 @@ class Targets(NamedTuple):
     """What an image should match, by layer."""
 
     content: Maps
-    style: dict[str, Style]
+    style: dict[str, LayerStyle]
 
 
 class Terms(NamedTuple):
@@ -37,7 +37,7 @@ class Terms(NamedTuple):
         return self.content.sum() + self.style.sum()
 
 
-def _distance(features: Array, style: Style) -> Array:
+def _distance(features: Array, style: LayerStyle) -> Array:
     if isinstance(style, ChannelStats):
         return style_loss(features, style)
     return gram_distance(gram_matrix(features), style)
@@ -55,7 +55,7 @@ class Objective(NamedTuple):
         """The layers whose maps the loss reads."""
         return [layer for layer, _ in self.style_layers + self.content_layers]
 
-    def _style_of(self, features: Array) -> Style:
+    def _style_of(self, features: Array) -> LayerStyle:
         return gram_matrix(features) if self.style_loss == "gram" else channel_stats(features)
 
     def targets(self, content: Maps, style: Maps) -> Targets:

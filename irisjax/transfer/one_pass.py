@@ -16,7 +16,7 @@ from irisjax.parallel.devices import DeviceMap
 from irisjax.segmentation.crops import iris_crop
 from irisjax.transfer.canvas import feathered, finished_picture, square_canvas
 from irisjax.transfer.optimise import checked_images
-from irisjax.transfer.pipeline import Pair, check_pairs, on_each_pair, style_crop
+from irisjax.transfer.pipeline import StylePair, check_pairs, on_each_pair, style_crop
 from irisjax.transfer.start import BLACK, matched
 
 PAIR_MEGABYTES = 13  # of an accelerator's memory: a third more than `benchmarks.accelerator` finds
@@ -44,8 +44,8 @@ def _restyled_batch(network: StyleNetwork, content: Array, style: Array) -> Arra
     return over_items(_restyled_crops, network, content=(content, 2), style=(style, 2))
 
 
-def _restyled_pictures(network: StyleNetwork, pairs: Pair) -> Float[Array, "N H W"]:
-    def of_pair(pair: Pair) -> Array:
+def _restyled_pictures(network: StyleNetwork, pairs: StylePair) -> Float[Array, "N H W"]:
+    def of_pair(pair: StylePair) -> Array:
         content, style = jnp.asarray(pair.content), jnp.asarray(pair.style)
         return pair.canvas.changed(_seamless(network, content, style, pair.canvas.reach(len(content))))
 
@@ -90,5 +90,5 @@ class FastStylizer:
         """Return each open eye's 8-bit picture, with its iris in the style of its partner in `styles`."""
         check_pairs(eyes, styles)
         canvases = list(map(square_canvas, eyes))
-        pairs = list(map(Pair, canvases, map(iris_crop, eyes), map(style_crop, styles)))
+        pairs = list(map(StylePair, canvases, map(iris_crop, eyes), map(style_crop, styles)))
         return list(map(finished_picture, eyes, canvases, on_each_pair(self._restyle, pairs)))

@@ -18,7 +18,7 @@ from irisjax.ops.display import png_of
 from irisjax.ops.inputs import batch_shape, grey_images
 from irisjax.ops.sharding import map_rows, over_items
 from irisjax.parallel.devices import items_per_device
-from irisjax.transfer.lbfgs import GUARDED, PLAIN, Problem, minimise
+from irisjax.transfer.lbfgs import GUARDED, PLAIN, Minimisation, minimise
 from irisjax.transfer.objective import ALPHA, BETA, Maps, StyleLoss, Terms
 from irisjax.transfer.recipe import Recipe, make_recipe
 from irisjax.transfer.start import Image, Variables, balanced_weights, matched, plain_pixels, preconditioned
@@ -109,7 +109,7 @@ def search(
 
     _, extra_at_zero = outcome(variables.image_at(jnp.zeros_like(variables.guess)))
     loss_at_zero = jnp.where(start.total() < goal.rounding, 0, start.total()) + extra_at_zero
-    problem = Problem(evaluate, variables.guess, loss_at_zero, variables.project)
+    problem = Minimisation(evaluate, variables.guess, loss_at_zero, variables.project)
     stepping = PLAIN if recipe.paper else GUARDED
     found = minimise(problem, recipe.rule, stepping, keep=recipe.keep, differentiable=recipe.differentiable)
     return Transfer(

@@ -28,7 +28,7 @@ from irisjax.transfer.start import Image, matched, plain_pixels, preconditioned
 
 LEAST_STEPS = 12  # on a picture, before progress is judged
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 EyeLoss = Callable[[Float[Array, "H W"], EyeArrays], Float[Array, ""]]
 
 
@@ -46,7 +46,7 @@ class Stylized(NamedTuple):
         return png_of(self.image)
 
 
-class Pair(NamedTuple):
+class StylePair(NamedTuple):
     """One eye and its style, as the devices get them."""
 
     canvas: Canvas
@@ -78,7 +78,7 @@ def check_pairs(eyes: Sequence[Eye], styles: Sequence[Eye]) -> None:
             raise InputError(f"style transfer needs an iris, but an eye's status is {eye.status!r}")
 
 
-def on_each_pair(function: Callable[[Pair], Result], pairs: Sequence[Pair]) -> list[Result]:
+def on_each_pair(function: Callable[[StylePair], Output], pairs: Sequence[StylePair]) -> list[Output]:
     """Return a batched function's result for each pair. Each size of canvas makes a batch of its own."""
     groups = defaultdict(list)
     for number, pair in enumerate(pairs):
@@ -91,7 +91,7 @@ def on_each_pair(function: Callable[[Pair], Result], pairs: Sequence[Pair]) -> l
     return [results[number] for number in range(len(pairs))]
 
 
-def _optimise_picture(recipe: Recipe, loss: Loss, pair: Pair) -> Transfer:
+def _optimise_picture(recipe: Recipe, loss: Loss, pair: StylePair) -> Transfer:
     """Optimise one eye. The result's images are those of its canvas."""
     canvas = pair.canvas
     content, style = jnp.asarray(pair.content), jnp.asarray(pair.style)
@@ -116,13 +116,13 @@ def _optimise_picture(recipe: Recipe, loss: Loss, pair: Pair) -> Transfer:
     return result._replace(image=picture, loss=goal.terms(crop).total() + extra, kept=kept)
 
 
-def optimise_pictures(recipe: Recipe, loss: Loss, pairs: Pair) -> Transfer:
+def optimise_pictures(recipe: Recipe, loss: Loss, pairs: StylePair) -> Transfer:
     """Optimise the eyes that one device holds, all at once."""
     return map_rows(partial(_optimise_picture, recipe, loss), pairs, at_once=len(pairs.content))
 
 
 @lru_cache(16)
-def _optimiser(recipe: Recipe) -> Callable[[Loss, Pair], Transfer]:
+def _optimiser(recipe: Recipe) -> Callable[[Loss, StylePair], Transfer]:
     """Return the very same function for equal recipes, so that they share their compiled code."""
     return partial(optimise_pictures, recipe)
 
@@ -179,11 +179,11 @@ class Stylizer:
         """How many eyes fill all devices."""
         return self._optimise.capacity
 
-    def _pair(self, eye: Eye, style: Eye) -> Pair:
+    def _pair(self, eye: Eye, style: Eye) -> StylePair:
         crops = iris_crop(eye, self.side), style_crop(with_glint(style, self._glint), self.side)
         if self._sees_whole_eyes:
-            return Pair(whole_canvas(eye), *crops, outline_arrays(eye))
-        return Pair(square_canvas(eye), *crops)
+            return StylePair(whole_canvas(eye), *crops, outline_arrays(eye))
+        return StylePair(square_canvas(eye), *crops)
 
     def __call__(self, eyes: Sequence[Eye], styles: Sequence[Eye]) -> tuple[list[np.ndarray], Stylized]:
         """Return each eye's picture with its iris restyled, and what the optimiser says of them."""

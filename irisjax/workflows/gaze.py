@@ -24,7 +24,7 @@ from irisjax.runs.file_loop import FILE_COLUMNS, USUAL_BATCH, FileCommand, Resul
 from irisjax.runs.inputs import Source
 from irisjax.runs.reading import Advance, Answered, Picture, Reader, Records, read, read_twice
 from irisjax.segmentation.segmenter import Segmenter
-from irisjax.workflows.pictures import all_eyes_each, eyes_of_frames, sample_frames
+from irisjax.workflows.pictures import eyes_of_frames, eyes_of_pictures, sample_frames
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,9 @@ def write_gaze(inputs: Sequence[Path], table: Path, segmenter: Segmenter, focal_
     check_range("focal_length", focal_length, above=0)
 
     def of_pictures(pictures: Sequence[Picture]) -> Iterable[Result]:
-        return (_result(map(gaze_of_picture, eyes, itertools.count())) for eyes in all_eyes_each(pictures, segmenter))
+        return (
+            _result(map(gaze_of_picture, eyes, itertools.count())) for eyes in eyes_of_pictures(pictures, segmenter)
+        )
 
     def treat(sources: Sequence[Source], advance: Advance) -> Iterable[Answered[Result]]:
         if sources[0].group is None:
@@ -105,7 +107,7 @@ def write_learnt_gaze(inputs: Sequence[Path], table: Path, model: GazeModel, seg
             yield _result([_learnt_gaze(eye, number, next(directions)) for number, eye in enumerate(eyes)])
 
     def of_pictures(pictures: Sequence[Picture]) -> Iterable[Result | InputError]:
-        views = list(all_eyes_each(pictures, segmenter))
+        views = list(eyes_of_pictures(pictures, segmenter))
         refusals = [refusal_of(picture.source, eyes) for picture, eyes in zip(pictures, views, strict=True)]
         answers = results([eyes for eyes, refusal in zip(views, refusals, strict=True) if not refusal])
         return [refusal or next(answers) for refusal in refusals]

@@ -1,7 +1,7 @@
-"""Treating the iris of each picture that shows an open eye, and of each frame of a video, in files."""
+"""Treating the iris of each open eye, in the pictures and videos of files."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from irisjax.data.media import Frame
 from irisjax.errors import InputError, check_range
 from irisjax.eye import Eye
 from irisjax.obfuscation.video import treat_video
-from irisjax.obfuscation.windows import Method
+from irisjax.obfuscation.windows import Method, paste
 from irisjax.parallel.devices import on_cpu
 from irisjax.runs.file_loop import FileCommand, Result, run_to_folder
 from irisjax.runs.inputs import Source
@@ -21,12 +21,11 @@ from irisjax.runs.reading import Picture, Reader, read
 from irisjax.segmentation.crops import with_glint
 from irisjax.segmentation.segmenter import Segmenter
 from irisjax.workflows.donors import Donors
-from irisjax.workflows.pictures import eyes_of_frames, one_eye_each
+from irisjax.workflows.pictures import eyes_of_frames, eyes_of_pictures
 
 log = logging.getLogger(__name__)
 
-CAUSES = {"closed": "the eye is closed", "two eyes": "shows two eyes; give each as its own image"}
-VIDEO_COLUMNS = ("frame", "time", "eye", "eye_status")  # empty for a picture
+SEEDS = 2**32
 
 
 class TreatedPicture(NamedTuple):
@@ -48,7 +47,7 @@ class IrisTreatment(NamedTuple):
         version: What else decides the pictures, such as the source of a user's method.
         needs_donor: Whether it uses a donor. If not, each eye is its own.
         donors_need_an_iris: Whether a donor's picture must show an open eye.
-        hides_untreated: Whether an eye that is neither treated nor shut comes out black in a video.
+        hides_untreated: Whether an eye that is neither treated nor shut comes out black.
         batch: How many pictures it takes at once, if it is slow. Such a batch fills an accelerator.
     """
 
@@ -69,6 +68,7 @@ class _Subject(NamedTuple):
     eye: Eye
     donor: Eye
     seed: int
+    number: int  # in its picture
     donor_name: str | None
 
 
@@ -121,31 +121,58 @@ class IrisTask:
             raise InputError(f"{source.path}: its donor {name} shows no open eye")
         return name, partial(self.donors.for_eye, number)
 
-    def _subject(self, source: Source, eye: Eye) -> _Subject | InputError:
-        eye = with_glint(eye, self.glint)
-        if eye.status != "open" or not eye.iris.any():
-            return InputError(f"{source.path}: {CAUSES.get(eye.status, 'no iris was found')}, so nothing was written")
+    def _subjects(self, source: Source, eyes: Sequence[Eye]) -> list[_Subject] | InputError:
+        """Return those of a picture's eyes that can be treated. All have the same donor."""
+        usable = [(number, eye) for number, eye in enumerate(eyes) if eye.status == "open" and eye.iris.any()]
+        if not usable:
+            cause = "the eye is closed" if all(eye.status == "closed" for eye in eyes) else "no iris was found"
+            return InputError(f"{source.path}: {cause}, so nothing was written")
         try:
             name, donor_for = self._donor(source)
         except InputError as error:
             return error
-        return _Subject(eye, donor_for(eye), self._seed_of(source), name)
+        seed = self._seed_of(source)
+        return [_Subject(eye, donor_for(eye), (seed + number) % SEEDS, number, name) for number, eye in usable]
+
+    def _hide_missed(self, image: np.ndarray, untreated: Iterable[Eye]) -> int:
+        """Return how many of an image's untreated eyes are not shut, and blacken them if the treatment asks for it."""
+        missed = [eye for eye in untreated if eye.status != "closed"]
+        for eye in missed if self.treatment.hides_untreated else ():
+            image[eye.box] = 0
+        return len(missed)
+
+    def _warn_of_missed(self, source: Source, count: int) -> None:
+        if count > 0:
+            fate = "black" if self.treatment.hides_untreated else "unchanged"
+            log.warning("%s: no iris was found in %d pictures of an eye, which are %s", source.path, count, fate)
+
+    def _assembled(
+        self, picture: Picture, eyes: Sequence[Eye], done: Iterable[tuple[_Subject, TreatedPicture]]
+    ) -> Result:
+        """Return a picture with its treated eyes pasted in, and a row for each of its eyes."""
+        image = picture.image.copy()
+        rows: list[Cells] = [{"eye": number, "eye_status": eye.status} for number, eye in enumerate(eyes)]
+        untreated = dict(enumerate(eyes))
+        for subject, (treated, cells, warning) in done:
+            paste(image, untreated.pop(subject.number), treated)
+            rows[subject.number] = {**rows[subject.number], "donor": subject.donor_name, **cells}
+            if warning:
+                log.warning("%s: %s", picture.source.path, warning)
+        self._warn_of_missed(picture.source, self._hide_missed(image, untreated.values()))
+        return Result(rows, [image])
 
     def _of_pictures(self, pictures: Sequence[Picture]) -> Iterator[Result | InputError]:
-        sources = [picture.source for picture in pictures]
-        plans = list(map(self._subject, sources, one_eye_each(pictures, self.segmenter)))
+        views = [[with_glint(eye, self.glint) for eye in eyes] for eyes in eyes_of_pictures(pictures, self.segmenter)]
+        plans = [self._subjects(picture.source, eyes) for picture, eyes in zip(pictures, views, strict=True)]
         treated: Iterator[TreatedPicture] = iter(())
-        if subjects := [plan for plan in plans if isinstance(plan, _Subject)]:
-            eyes, donors, seeds, _ = zip(*subjects, strict=True)
-            treated = iter(self.treatment.of_pictures(eyes, donors, seeds))
-        for source, plan in zip(sources, plans, strict=True):
+        if subjects := [subject for plan in plans if isinstance(plan, list) for subject in plan]:
+            open_eyes, donors, seeds, _, _ = zip(*subjects, strict=True)
+            treated = iter(self.treatment.of_pictures(open_eyes, donors, seeds))
+        for picture, eyes, plan in zip(pictures, views, plans, strict=True):
             if isinstance(plan, InputError):
                 yield plan
-                continue
-            image, cells, warning = next(treated)
-            if warning:
-                log.warning("%s: %s", source.path, warning)
-            yield Result([{"donor": plan.donor_name, **cells}], [image])
+            else:
+                yield self._assembled(picture, eyes, zip(plan, treated, strict=False))
 
     def _of_video(self, source: Source, frames: Iterator[Frame]) -> Iterator[Result]:
         name, donor_for = self._donor(source)
@@ -155,28 +182,21 @@ class IrisTask:
         )
         treated_count = 0
         missed_count = 0
-        for frame in treat_video(self.treatment.video_method(), segmented, donor_for, self._seed_of(source)):
-            rows = []
-            for number, (eye, is_treated) in enumerate(zip(frame.eyes, frame.treated, strict=True)):
-                rows.append({"donor": name, "eye": number, "eye_status": eye.status})
-                if is_treated:
-                    treated_count += 1
-                elif eye.status != "closed":
-                    missed_count += 1
-                    if self.treatment.hides_untreated:
-                        frame.image[eye.box] = 0
-            yield Result(rows, [frame.image])
+        method = self.treatment.video_method()
+        for image, eyes, treated in treat_video(method, segmented, donor_for, self._seed_of(source)):
+            treated_count += sum(treated)
+            missed_count += self._hide_missed(image, (eye for eye, done in zip(eyes, treated, strict=True) if not done))
+            rows = [{"donor": name, "eye": number, "eye_status": eye.status} for number, eye in enumerate(eyes)]
+            yield Result(rows, [image])
         if treated_count == 0:
             raise InputError(f"{source.path}: no frame shows an open eye, so nothing was written")
-        if missed_count > 0:
-            fate = "black" if self.treatment.hides_untreated else "unchanged"
-            log.warning("%s: no iris was found in %d pictures of an eye, which are %s", source.path, missed_count, fate)
+        self._warn_of_missed(source, missed_count)
 
     def run(self, inputs: Sequence[Path], out: Path) -> int:
         """Write each picture and video with its iris treated, and `results.csv`. Return how many files failed."""
         command = FileCommand(
             partial(read, Reader(self._of_pictures, self._of_video, self._masks)),
-            columns=("file", "donor", *self.treatment.columns, *VIDEO_COLUMNS),
+            columns=("file", "donor", *self.treatment.columns, "frame", "time", "eye", "eye_status"),
             plan=lambda source: source._replace(depends_on=self.treatment.version),
             masks=self._masks,
         )

@@ -1,16 +1,19 @@
 """The eyes in the pictures and frames of the loop over files."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from irisjax.data.media import Frame, Video, probe
 from irisjax.eye import Eye
+from irisjax.parallel.cores import with_answers
 from irisjax.runs.reading import Picture
 from irisjax.segmentation.masks import from_mask
-from irisjax.segmentation.segmenter import ENOUGH_FRAMES, Segmenter, can_wait, spread
+from irisjax.segmentation.segmenter import Segmenter, can_wait, spread
+
+FEWEST_KEY_FRAMES = 4
 
 
 def sample_frames(path: Path) -> Iterator[np.ndarray]:
@@ -21,33 +24,19 @@ def sample_frames(path: Path) -> Iterator[np.ndarray]:
     video = Video(path)
     if can_wait(video.frame_count, probe(path).pixels):
         return
-    numbers = video.key_frames if len(video.key_frames) >= ENOUGH_FRAMES else range(video.frame_count)
+    numbers = video.key_frames if len(video.key_frames) >= FEWEST_KEY_FRAMES else range(video.frame_count)
     for frame in video.frames({numbers[place] for place in spread(len(numbers))}):
         yield frame.image
 
 
-def one_eye_each(pictures: Sequence[Picture], segmenter: Segmenter) -> list[Eye]:
-    """Return one record for each picture: from its mask if it has one, or else from the segmenter."""
-    if pictures[0].mask is None:
-        return segmenter([picture.image for picture in pictures])
-    return [from_mask(picture.image, picture.mask) for picture in pictures if picture.mask is not None]
-
-
-def all_eyes_each(pictures: Sequence[Picture], segmenter: Segmenter) -> Iterator[list[Eye]]:
+def eyes_of_pictures(pictures: Sequence[Picture], segmenter: Segmenter) -> Iterator[list[Eye]]:
     """Yield the eyes of each picture. A mask describes one eye, but the segmenter may find several."""
     if pictures[0].mask is None:
         return segmenter.each_eye([picture.image for picture in pictures])
-    return ([eye] for eye in one_eye_each(pictures, segmenter))
+    return ([from_mask(picture.image, picture.mask)] for picture in pictures if picture.mask is not None)
 
 
 def eyes_of_frames(frames: Iterator[Frame], segmenter: Segmenter, path: Path) -> Iterator[tuple[Frame, list[Eye]]]:
     """Yield each frame of the video at this path with its eyes."""
-    waiting: deque[Frame] = deque()  # `itertools.tee` would hold dozens of frames more, however large
-
-    def images() -> Iterator[np.ndarray]:
-        for frame in frames:
-            waiting.append(frame)
-            yield frame.image
-
-    for eyes in segmenter.each_eye(images(), video=True, sample=sample_frames(path)):
-        yield waiting.popleft(), eyes
+    find = partial(segmenter.each_eye, video=True, sample=sample_frames(path))
+    return with_answers(lambda frames: find(frame.image for frame in frames), frames)

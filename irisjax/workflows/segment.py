@@ -14,7 +14,7 @@ from irisjax.runs.file_loop import USUAL_BATCH, FileCommand, Result, run_to_fold
 from irisjax.runs.inputs import Source
 from irisjax.runs.reading import Picture, Reader, read
 from irisjax.segmentation.segmenter import Segmenter
-from irisjax.workflows.pictures import all_eyes_each, eyes_of_frames
+from irisjax.workflows.pictures import eyes_of_frames, eyes_of_pictures
 
 
 def segment_files(inputs: Sequence[Path], out: Path, segmenter: Segmenter, masks: Path | None, overlays: bool) -> int:
@@ -27,7 +27,7 @@ def segment_files(inputs: Sequence[Path], out: Path, segmenter: Segmenter, masks
         return Result(geometry_rows(eyes), images)
 
     def of_pictures(pictures: Sequence[Picture]) -> Iterable[Result]:
-        return map(result, (picture.image for picture in pictures), all_eyes_each(pictures, segmenter))
+        return map(result, (picture.image for picture in pictures), eyes_of_pictures(pictures, segmenter))
 
     def of_video(source: Source, frames: Iterator[Frame]) -> Iterable[Result]:
         return (result(frame.image, eyes) for frame, eyes in eyes_of_frames(frames, segmenter, source.path))

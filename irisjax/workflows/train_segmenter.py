@@ -21,6 +21,7 @@ from irisjax.ops.metrics import iou
 from irisjax.parallel.cores import thread_map
 from irisjax.runs.training import TrainingRun, training_run
 from irisjax.segmentation import augment, scenes
+from irisjax.segmentation.augment import Shape
 from irisjax.segmentation.learning import detection_loss, own_optimiser, published_optimiser, segmentation_loss
 from irisjax.segmentation.masks import complete_labels, whole_labels
 from irisjax.segmentation.networks import adapter_for
@@ -36,8 +37,6 @@ SIDE_MULTIPLE = 32  # of the published networks' pictures
 SHOTS = 12  # of each rendered person
 HELD_OUT_PICTURES = 64  # of each data set
 RATE_ANEW, RATE_OWN, RATE_PUBLISHED = 4e-3, 1e-3, 2e-4
-
-Shape = tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from irisjax.errors import check_range
 from irisjax.runs.training import training_run
 from irisjax.segmentation.crops import CROP_SIDE
 from irisjax.training.even import shared_evenly
-from irisjax.transfer.learning import Judge, StyleRecipe, style_plan, untaught
+from irisjax.transfer.learning import StyleJudge, StyleRecipe, style_plan, untaught
 from irisjax.transfer.practice import practice_iris
 from irisjax.weights.published import describe_backbone, load_vgg
 from irisjax.weights.store import model_digest
@@ -43,7 +43,7 @@ def train_stylizer(out: Path, config: StylizerTraining) -> Path:
     weights = [backbone, model_digest(start)]
     with training_run(out, asdict(config), inputs=[config.backbone, config.start], weights=weights) as run:
         irises = run.work.remember_rows("irises", config.people, people, partial(map, practice_iris))
-        judge = Judge(vgg, CROP_SIDE)
+        judge = StyleJudge(vgg, CROP_SIDE)
         descriptions = run.work.remember_rows("descriptions", backbone, list(irises), partial(map, judge.describe))
         trained = run.fit(style_plan(start, judge, irises, descriptions, config))
         return run.finish(trained.model, backbone=backbone)

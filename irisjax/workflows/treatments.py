@@ -1,4 +1,4 @@
-"""What the benchmark does to pictures: nothing, an obfuscation method, or style transfer stopped at several counts."""
+"""What the benchmark does to pictures: nothing, an obfuscation method, or a function of the user's."""
 
 import inspect
 import time
@@ -9,10 +9,7 @@ import numpy as np
 
 from irisjax.errors import InputError
 from irisjax.eye import Eye
-from irisjax.models.vgg import VGG
 from irisjax.obfuscation.methods import Method
-from irisjax.transfer.pipeline import Stylizer
-from irisjax.weights.published import describe_backbone
 from irisjax.workflows.methods import method_versions, needs_donor, parse_method
 
 METHOD_ARGUMENTS = 3  # eyes, donors and seeds
@@ -100,24 +97,3 @@ def treatments_of(methods: Methods) -> list[Treatment]:
         if names.count(name) > 1:
             raise InputError(f"`methods` gives two rows the name '{name}'; name them in a dictionary")
     return treatments
-
-
-def restyling_treatment(name: str, vgg: VGG, counts: Sequence[int], **options: Any) -> Treatment:
-    """Return the row `name:count` of style transfer for each count of steps. They share one optimisation and its time.
-
-    The options are `Stylizer`'s. The result is pinned, since an accelerator need not repeat an optimisation exactly.
-    With an `extra_loss`, give it a `version` that changes with that.
-    """
-    stylizer = Stylizer(vgg, steps=max(counts), keep=counts, **options)
-
-    def apply(eyes: Sequence[Eye], donors: Sequence[Eye], seeds: Sequence[int]) -> list[Treated]:
-        start = time.perf_counter()
-        _, transfer = stylizer(eyes, donors)
-        seconds_per_step = (time.perf_counter() - start) / max(counts)
-        return [
-            Treated(list(images), seconds_per_step * count) for count, images in zip(counts, transfer.kept, strict=True)
-        ]
-
-    names = tuple(f"{name}:{count}" for count in counts)
-    version = [describe_backbone(vgg), {option: value for option, value in options.items() if option != "extra_loss"}]
-    return Treatment(names, apply, has_donor=True, version=version, is_pinned=True)

@@ -55,6 +55,22 @@ def test_learnt_gaze_marks_blinks_and_refuses_another_camera(cli):
     assert (looking["blink"], blinking["blink"], blinking["x"]) == ("0", "1", "")
 
 
+def test_every_eye_of_a_picture_is_treated_and_one_without_an_iris_is_hidden(cli):
+    left, right = person(0, 0, "tracker"), person(1, 0, "tracker")
+    shut = posed("tracker", Pose(openness=0)).image
+    source = np.hstack([left.image, right.image, shut, np.full_like(shut, 90)])
+    save(Path("in/a.png"), source)
+    result = cli("obfuscate", "in", "-o", "out", "--method", "noise:0.3", "--layout", "1x4")
+    assert result.code == 0 and "no iris was found in 1 pictures of an eye, which are black" in result.err
+    output = irisjax.read_image("out/a.png")
+    first, second, third, _ = np.hsplit(output != source, 4)
+    for changed, eye in ((first, left), (second, right)):
+        assert changed[eye.iris].mean() > 0.85 and changed[eye.labels == 0].mean() < 0.01
+    assert not third.any() and not np.hsplit(output, 4)[3].any()
+    rows = [(row["eye"], row["eye_status"]) for row in table(Path("out/results.csv"))]
+    assert rows == [("0", "open"), ("1", "open"), ("2", "closed"), ("3", "no eye")]
+
+
 def test_stylize_changes_the_iris_alone_and_carries_on_past_bad_files(cli, backbone):
     eye, shut = person(0), posed("scanner", Pose(openness=0))
     pairs = {

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 import irisjax
+from experiments import distort
+from experiments.identity_loss import identity_loss
 from irisjax.errors import InputError
 from irisjax.evaluation.attacks import evaluate
 from irisjax.evaluation.readings import code_name, read_originals, read_treated
 from irisjax.evaluation.trials import Provenance
 from irisjax.evaluation.utility import measure_costs, summarise_costs
 from irisjax.eye import IRIS, Eye
-from irisjax.recognition import distort
-from irisjax.recognition.identity_loss import identity_loss
 from irisjax.recognition.matchers import IrisCode, Place, Sees, problems, strip_of
 from irisjax.recognition.measures import outline_measures
 from irisjax.transfer.pipeline import EyeArrays

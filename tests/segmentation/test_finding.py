@@ -171,6 +171,18 @@ def test_a_camera_that_starts_late_has_its_number_from_the_first_frame(segmenter
     assert statuses(found) == [["no eye", "open"]] * 30 + [["open", "open"]] * 20
 
 
+def test_a_sample_that_shows_no_eye_decides_nothing(segmenter):
+    frame = np.hstack([shot(11), shot(12)])
+    found = segmenter.each_eye(iter([frame] * 3), video=True, sample=[0 * frame] * 4)
+    assert statuses(found) == [["open", "open"]] * 3
+
+
+def test_one_of_a_few_sampled_frames_invents_no_eye():
+    eye, stray = Spot(50, 50, 20, 9), Spot(150, 50, 20, 6)
+    assert len(steady_spots([[eye], [eye, stray], [eye], [eye]])) == 1
+    assert len(steady_spots([[eye], [eye, stray], [eye, stray], [eye]])) == 2
+
+
 def test_key_frames_are_the_same_when_read_alone(tmp_path):
     frames = [np.full((16, 16), number % 251, np.uint8) for number in range(600)]
     video = Video(save_video(tmp_path / "ramp.mp4", frames))

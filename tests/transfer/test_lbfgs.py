@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import rosen
 
-from irisjax.transfer.lbfgs import PLAIN, Problem, minimise
+from irisjax.transfer.lbfgs import PLAIN, Minimisation, minimise
 from irisjax.transfer.start import plain_pixels
 from irisjax.transfer.stopping import Progress, Status, StoppingRule
 
@@ -35,7 +35,7 @@ def solve(number):
     def objective(x):
         return jax.lax.switch(number, PROBLEMS, x)
 
-    return minimise(Problem(objective, jnp.zeros(4), objective(jnp.zeros(4))[0]), RULE)
+    return minimise(Minimisation(objective, jnp.zeros(4), objective(jnp.zeros(4))[0]), RULE)
 
 
 def test_the_solver_finds_rosenbrocks_minimum():
@@ -85,7 +85,7 @@ def test_the_papers_stepping_is_plain_lbfgs_on_clamped_pixels():
     def losses(image):
         variables = plain_pixels(image)
         evaluate = jax.value_and_grad(lambda point: loss(variables.image_at(point)))
-        problem = Problem(evaluate, variables.guess, loss(image), variables.project)
+        problem = Minimisation(evaluate, variables.guess, loss(image), variables.project)
         return minimise(problem, StoppingRule.after(8), PLAIN).progress.losses
 
     expected = textbook_losses(lambda x: (loss(x), 2 * weights * (x - goal)), start, 8)

@@ -15,12 +15,12 @@ from irisjax.data.trackers.fields import WRONG_VALUE
 from irisjax.data.trackers.tracker import Draft, SideFile
 from irisjax.errors import InputError
 
-Layout = Mapping[str, str]  # the type of each field, in order
+FieldTypes = Mapping[str, str]  # the type of each field, in order
 
 PART = r" ps\d{1,4}"
 TIME_ENDING = "timestamp_ns"  # of the names of fields that hold a time
-GAZE: Layout = {"x": "<f4", "y": "<f4"}
-WORN: Layout = {"worn": "u1"}
+GAZE: FieldTypes = {"x": "<f4", "y": "<f4"}
+WORN: FieldTypes = {"worn": "u1"}
 APPS_EVENTS = ("recording.begin", "recording.end")  # nobody typed these
 MOST_RECORDS_FOR_EACH_TIME = 1.25  # with more, the records have other fields than we think
 FORGIVEN_RECORDS = 2
@@ -30,7 +30,7 @@ def _layout_path(raw: Path) -> Path:
     return raw.with_name(raw.stem.partition(" ps")[0] + ".dtype")
 
 
-def _stored_type(raw: Path, usual: Layout) -> np.dtype:
+def _stored_type(raw: Path, usual: FieldTypes) -> np.dtype:
     path = _layout_path(raw)
     if not path.is_file():
         return np.dtype(list(usual.items()))
@@ -43,7 +43,7 @@ def _stored_type(raw: Path, usual: Layout) -> np.dtype:
     return stored
 
 
-def read_records(raw: Path, fields: Layout, usual: Layout | None = None) -> np.ndarray:
+def read_records(raw: Path, fields: FieldTypes, usual: FieldTypes | None = None) -> np.ndarray:
     """Return the allowed fields of a part's records. Without a `.dtype` file it holds `usual`, or else `fields`."""
     stored = np.fromfile(raw, _stored_type(raw, usual or fields))
     names = [name for name in stored.dtype.names or () if name in fields]
@@ -93,7 +93,7 @@ def write_records(original: Path, records: np.ndarray, times: np.ndarray, draft:
 
 
 def stream(
-    name: str, description: str, fields: Layout, usual: Layout | None = None, is_head_motion: bool = False
+    name: str, description: str, fields: FieldTypes, usual: FieldTypes | None = None, is_head_motion: bool = False
 ) -> SideFile:
     """Return the side file for a stream whose records need no more than `read_records` does."""
 

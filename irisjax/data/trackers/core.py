@@ -12,7 +12,7 @@ from irisjax.data.trackers import core_streams, descriptions, intrinsics, pldata
 from irisjax.data.trackers.clock import CORE_CLOCK
 from irisjax.data.trackers.tracker import Draft, EyeCamera, SideFile, Size, Tracker
 
-WriteStream = Callable[[str, Iterable[pldata.Entry], Draft], None]
+WriteStream = Callable[[str, Iterable[pldata.Datum], Draft], None]
 
 MAPPINGS_FOLDER = "offline_data/gaze-mappings"
 USUAL_SCENE = Size(1280, 720)

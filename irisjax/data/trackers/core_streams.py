@@ -14,7 +14,7 @@ import numpy as np
 from irisjax.data.trackers import pldata
 from irisjax.data.trackers.clock import CORE_CLOCK, ON_ANOTHER_CLOCK, Scrubbing, tells_no_date
 from irisjax.data.trackers.fields import Fields, allowed, emptied, list_of, numbers, record_of, text_like
-from irisjax.data.trackers.pldata import Entry
+from irisjax.data.trackers.pldata import Datum
 from irisjax.data.trackers.tracker import Draft
 from irisjax.errors import InputError
 
@@ -27,7 +27,7 @@ SUBJECTS = (
 )
 
 
-def write_gaze(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_gaze(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write where in the scene the wearer looked, and from which eye frames that was computed."""
     time = draft.scrubbing.moved_seconds
     fields: Fields = {
@@ -40,7 +40,7 @@ def write_gaze(name: str, entries: Iterable[Entry], draft: Draft) -> None:
     pldata.write_stream(name, pldata.with_fields(entries, fields, "gaze"), draft)
 
 
-def write_fixations(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_fixations(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write when, where and for how long the gaze rested."""
     fields: Fields = {
         "timestamp": draft.scrubbing.moved_seconds,
@@ -58,7 +58,7 @@ def write_fixations(name: str, entries: Iterable[Entry], draft: Draft) -> None:
     pldata.write_stream(name, pldata.with_fields(entries, fields, "fixations"), draft)
 
 
-def write_blinks(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_blinks(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write when blinks began and ended."""
     fields: Fields = {
         "timestamp": draft.scrubbing.moved_seconds,
@@ -69,7 +69,7 @@ def write_blinks(name: str, entries: Iterable[Entry], draft: Draft) -> None:
     pldata.write_stream(name, pldata.with_fields(entries, fields, "blinks"), draft)
 
 
-def write_odometry(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_odometry(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write the head's motion, as a tracking camera on the headset measured it."""
     fields: Fields = {
         "timestamp": draft.scrubbing.moved_seconds,
@@ -88,7 +88,7 @@ def _is_typed_value(value: Any, scrubbing: Scrubbing) -> bool:
     return isinstance(value, str)
 
 
-def write_annotations(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_annotations(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write the annotations' times. Their labels, and the fields that an experiment added, count as typed text."""
     scrubbing = draft.scrubbing
     fields: Fields = {
@@ -100,7 +100,7 @@ def write_annotations(name: str, entries: Iterable[Entry], draft: Draft) -> None
         "added_in_player": bool,
     }
 
-    def annotations() -> Iterator[Entry]:
+    def annotations() -> Iterator[Datum]:
         for entry in entries:
             kept = {"topic": "annotation"} | allowed(entry, fields)
             if kept.get("timestamp") == 0 and entry["timestamp"] != 0:
@@ -128,7 +128,7 @@ def _notification_fields(scrubbing: Scrubbing) -> Fields:
     }
 
 
-def write_notifications(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_notifications(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write when calibrations took place and where their targets were, without their results.
 
     Capture before 1.9 stored annotations among the notifications, and those get a stream of their own. Player does not
@@ -153,7 +153,7 @@ def write_notifications(name: str, entries: Iterable[Entry], draft: Draft) -> No
         _write_targets(_targets_by_frame(targets, draft), draft)
 
 
-def _targets_by_frame(targets: Iterable[Entry], draft: Draft) -> list[list[Any]]:
+def _targets_by_frame(targets: Iterable[Datum], draft: Draft) -> list[list[Any]]:
     """Return the targets as Player stores those that it finds in the scene video, at most one for each frame."""
     parts = [CORE_CLOCK.read(path) for path in sorted(draft.folder.glob(f"world*{CORE_CLOCK.ending}"))]
     scene_seconds = np.concatenate([np.empty(0), *parts])

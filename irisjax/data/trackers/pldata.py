@@ -13,7 +13,7 @@ from irisjax.data.trackers.fields import WRONG_VALUE, Fields, allowed
 from irisjax.data.trackers.tracker import Draft
 from irisjax.errors import InputError
 
-Entry = dict[str, Any]
+Datum = dict[str, Any]
 
 NESTED_ENTRY = 13  # the msgpack extension in which an entry holds another
 DAMAGE = (*WRONG_VALUE, msgpack.UnpackException, RecursionError)
@@ -28,7 +28,7 @@ def _unpacked(packed: bytes) -> Any:
     return msgpack.unpackb(packed, strict_map_key=False, ext_hook=_nested)
 
 
-def _until_damage(entries: Iterable[Any], path: Path, draft: Draft) -> Iterator[Entry]:
+def _until_damage(entries: Iterable[Any], path: Path, draft: Draft) -> Iterator[Datum]:
     """Yield the entries before the first damaged one. A recording that crashed has a stream that breaks off."""
     count = 0
     try:
@@ -55,12 +55,12 @@ def stream_entries(path: Path) -> Iterator[Any]:
         raise ValueError("cut short")
 
 
-def read_stream(path: Path, draft: Draft) -> Iterator[Entry]:
+def read_stream(path: Path, draft: Draft) -> Iterator[Datum]:
     """Yield the entries of a `.pldata` file, holding one at a time."""
     return _until_damage(stream_entries(path), path, draft)
 
 
-def read_old_streams(path: Path, draft: Draft) -> Iterator[tuple[str, Iterator[Entry]]]:
+def read_old_streams(path: Path, draft: Draft) -> Iterator[tuple[str, Iterator[Datum]]]:
     """Yield the name and the entries of each stream in `pupil_data`, the one file of Pupil Capture before 1.8."""
     with path.open("rb") as file:
         if file.peek().startswith(PICKLE_STARTS):
@@ -81,13 +81,13 @@ def read_old_streams(path: Path, draft: Draft) -> Iterator[tuple[str, Iterator[E
             raise InputError(f"{path}: is damaged or cut short") from error
 
 
-def with_fields(entries: Iterable[Entry], fields: Fields, topic: str) -> Iterator[Entry]:
+def with_fields(entries: Iterable[Datum], fields: Fields, topic: str) -> Iterator[Datum]:
     """Yield the allowed fields of each entry. One whose topic is not allowed gets `topic`."""
     for entry in entries:
         yield {"topic": topic} | allowed(entry, fields)
 
 
-def write_stream(name: str, entries: Iterable[Entry], draft: Draft) -> None:
+def write_stream(name: str, entries: Iterable[Datum], draft: Draft) -> None:
     """Write `NAME.pldata` and its timestamps. An entry without a time has no place in a stream, and is left out."""
     seconds = array("d")
     packer = msgpack.Packer()

@@ -46,7 +46,7 @@ cannot be compared between sittings or people. Their changes can. Samples are no
 Eye movements can identify people. This is pseudonymous personal data, so use it only as its owner permits.
 """
 
-Sample = tuple[float, Sequence[object]]  # seconds, and the other columns
+Reading = tuple[float, Sequence[object]]  # seconds, and the other columns
 
 
 def _write_tsv(path: Path, rows: Iterable[Sequence[object]]) -> None:
@@ -54,7 +54,7 @@ def _write_tsv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     write_text(path, "".join(lines))
 
 
-def _write_physio(stem: Path, samples: Iterator[Sample], origin: float, fields: Mapping[str, object]) -> bool:
+def _write_physio(stem: Path, samples: Iterator[Reading], origin: float, fields: Mapping[str, object]) -> bool:
     """Write one stream and its description, and return whether it had the two samples that give it a rate."""
     first = list(itertools.islice(samples, STEPS_FOR_RATE))
     steps = [later - earlier for (earlier, _), (later, _) in itertools.pairwise(first) if later > earlier]
@@ -71,14 +71,14 @@ def _write_physio(stem: Path, samples: Iterator[Sample], origin: float, fields: 
     return True
 
 
-def _eye_samples(folder: Path, clips: Sequence[Clip], eye: int) -> Iterator[Sample]:
+def _eye_samples(folder: Path, clips: Sequence[Clip], eye: int) -> Iterator[Reading]:
     sign = -1 if eye_camera(Path(clips[0].name)).upside_down else 1
     for row in (row for clip in clips for row in rows_of(folder, clip) if int(row["eye"]) == eye):
         direction = [row[column] and sign * float(row[column]) for column in ("yaw", "pitch")]
         yield float(row["time"]), [*direction, row["pupil_size"], row["openness"], row["blink"], row["confidence"]]
 
 
-def _streams(folder: Path, take: Take, stated: Sequence[str]) -> Iterator[tuple[Iterator[Sample], dict[str, object]]]:
+def _streams(folder: Path, take: Take, stated: Sequence[str]) -> Iterator[tuple[Iterator[Reading], dict[str, object]]]:
     """Yield the samples and the description of each eye, and then of the tracker's own gaze."""
     for clips in take.cameras.values():
         count = max(clip.eyes for clip in clips)
