@@ -3,6 +3,7 @@
 python -m benchmarks.speed --part commands [--beside PYTHON] [--only anonymize] [--recording FOLDER]
 """
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -15,12 +16,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
+import av
 import cv2
 import numpy as np
 import psutil
 
 from irisjax.cli import run
-from irisjax.data.encoding import video_writer
+from irisjax.data.encoding import LOSSLESS, video_writer
 from irisjax.data.images import write_image
 from irisjax.data.timeline import Stamp
 from irisjax.reports.tables import markdown
@@ -29,6 +31,9 @@ from irisjax.synth.render import Setup, portrait, recording
 FIRST_PERSON = 3_000_000  # nothing was trained or tuned on these people
 SHOTS = 5
 LOOP_FRAMES = 500  # a video runs through this many frames, forwards and backwards
+FRAME_SECONDS = Fraction(1, 200)
+HOUR_FRAMES = 720_000
+TRACKERS_QUALITY = 18  # x264's constant rate factor; an hour without loss would take 14 GB
 MEMORY_SAMPLE_SECONDS = 0.2
 SHARE = "anonymize {} -o shared"
 
@@ -69,12 +74,22 @@ def _write_pictures(folder: Path, count: int, mixed_sizes: bool) -> None:
         write_image(folder / f"{person}/{shot}.png", cv2.resize(image, None, fx=scale, fy=scale))
 
 
-def _write_video(path: Path, count: int, setup: Setup, size: tuple[int, int]) -> None:
+def _write_video(path: Path, count: int, setup: Setup, size: tuple[int, int], quality: int = LOSSLESS) -> None:
+    """Encode one loop of frames, and repeat its packets."""
     frames = [cv2.resize(eye.image, size) for eye, _ in recording(FIRST_PERSON, LOOP_FRAMES, setup)]
-    loop = frames + frames[::-1]
-    with video_writer(path) as write:
-        for number in range(count):
-            write(loop[number % len(loop)], Stamp(number, 1, Fraction(1, 200)))
+    loop = path.with_stem("loop")
+    with video_writer(loop, quality) as write:
+        for number, frame in enumerate(frames + frames[::-1]):
+            write(frame, Stamp(number, 1, FRAME_SECONDS))
+    with av.open(str(loop)) as source, av.open(str(path), "w") as video:
+        stream = video.add_stream_from_template(source.streams.video[0])
+        packets = [(bytes(packet), packet.is_keyframe) for packet in source.demux() if packet.size]
+        for number, (contents, is_key) in zip(range(count), itertools.cycle(packets)):
+            packet = av.Packet(contents)
+            packet.stream, packet.time_base, packet.is_keyframe = stream, FRAME_SECONDS, is_key
+            packet.pts = packet.dts = number
+            packet.duration = 1
+            video.mux(packet)
 
 
 def _input_path(root: Path, name: str) -> Path:
@@ -157,8 +172,20 @@ def time_commands(root: Path, only: str, beside: Path | None, real: Path | None)
             yield row
 
 
+def time_an_hour(root: Path) -> Iterator[dict[str, Any]]:
+    """Yield a row for each step of sharing a hundredth of an hour of video at 200 Hz, and then a whole hour."""
+    for count in (HOUR_FRAMES // 100, HOUR_FRAMES):
+        folder = root / str(count)
+        _write_video(folder / "eye.mp4", count, "tracker", (192, 192), TRACKERS_QUALITY)
+        for line in (SHARE, "verify shared", "export shared -o out"):
+            seconds, megabytes = _call(Path(sys.executable), line, folder / "eye.mp4", folder) or (None, None)
+            row = {"command": line.split()[0], "frames": count, "s": seconds, "MB": megabytes}
+            print(row, file=sys.stderr)
+            yield row
+
+
 def main(
-    part: Literal["commands", "functions", "both"] = "both",
+    part: Literal["commands", "functions", "both", "hour"] = "both",
     only: str = "",
     beside: Path | None = None,
     recording: Path | None = None,
@@ -170,10 +197,13 @@ def main(
         beside: The interpreter of an environment with an earlier release, which is timed on the same inputs.
         recording: A real tracker's recording, to anonymise and audit too.
     """
-    if part != "functions":
+    if part == "hour":
+        with TemporaryDirectory() as folder:
+            print(markdown(list(time_an_hour(Path(folder)))))
+    if part in ("commands", "both"):
         with TemporaryDirectory() as folder:
             print(markdown(list(time_commands(Path(folder), only, beside, recording))))
-    if part != "commands":
+    if part in ("functions", "both"):
         from benchmarks.function_speed import functions
 
         print(markdown(list(functions(only))))

@@ -6,7 +6,7 @@ from itertools import pairwise
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Complex, Float
 
 from irisjax.models.layers import Model, conv, depth_to_space, doubled, space_to_depth
 from irisjax.ops.checks import check_float
@@ -17,7 +17,7 @@ PATCH = 4  # pixels that one position of the first layer stands for, along each 
 LABELS_PER_PATCH = 2  # along each side
 CLASSES = 4  # skin, sclera, iris and pupil
 PICTURE_CLASSES = 4  # an open eye, a closed eye, no eye, and several eyes, which only networks without a judge learnt
-JUDGE_INPUTS, JUDGE_WIDTH = 13, 32
+JUDGE_INPUTS, JUDGE_WIDTH = 17, 32
 DETECTOR_CELL = 2 * PATCH  # pixels that one of the detector's answers stands for, along each side
 SUM_SCALE = 0.7  # about the root of a half, so that the sum of two branches keeps their variance
 DARK_OFFSET = 0.01  # keeps the root's slope finite at black
@@ -40,6 +40,28 @@ def margins_of(logits: Float[Array, "B H W 4"]) -> Float[Array, "B 3 H W"]:
     skin, sclera, iris, pupil = jnp.unstack(logits, axis=-1)
     disc = jnp.maximum(iris, pupil)
     return jnp.stack([jnp.maximum(sclera, disc) - skin, disc - sclera, pupil - iris], 1)
+
+
+def _shape_of(region: Bool[Array, "B H W"]) -> tuple[Complex[Array, " B"], Array, Complex[Array, " B"]]:
+    """Return a region's centre, its spread about that, and its flatness, whose angle is twice its long axis's."""
+    rows, columns = jnp.indices(region.shape[1:], jnp.float32)
+    places = columns + 1j * rows
+    weights = region / jnp.maximum(region.sum((1, 2), keepdims=True), 1)
+    centre = (weights * places).sum((1, 2))
+    away = places - centre[:, None, None]
+    variance = (weights * (away.real**2 + away.imag**2)).sum((1, 2)) + 1
+    return centre, jnp.sqrt(variance), (weights * away * away).sum((1, 2)) / variance
+
+
+def _likeness(disc: Bool[Array, "B H W"], pupil: Bool[Array, "B H W"]) -> Float[Array, "B 4"]:
+    """Return how flat a disc and its pupil are, and how far their shapes and their centres differ.
+
+    A true pupil has nearly its disc's shape and centre. The cap that a lid leaves of one has neither.
+    """
+    disc_centre, spread, disc_flatness = _shape_of(disc)
+    pupil_centre, _, pupil_flatness = _shape_of(pupil)
+    differences = [pupil_flatness - disc_flatness, (pupil_centre - disc_centre) / spread]
+    return jnp.minimum(jnp.abs(jnp.stack([disc_flatness, pupil_flatness, *differences], -1)), 1)
 
 
 class _Levels(Model):
@@ -108,15 +130,16 @@ class UNet(_Levels):
     def judge(self, margins: Float[Array, "B 3 H W"], status: Float[Array, "B 4"]) -> Float[Array, "B 2"]:
         """Return the logits that the pupil is in view and right, and that the limbus and the lids are right.
 
-        The judge sees how large each region is and how much of it is in doubt. It sees nothing of the picture, whose
-        look differs from camera to camera.
+        The judge sees each region's size and shape, and how much of it is in doubt. It sees nothing of the picture,
+        whose look differs from camera to camera.
         """
         opening, disc, pupil = jnp.unstack(jax.nn.sigmoid(margins), axis=1)
         regions = jnp.stack([opening, disc, pupil * disc, opening * disc, opening * pupil * disc], 1)
         areas = regions.sum((2, 3)) + 1
         doubts = (regions * (1 - regions)).sum((2, 3)) / areas
         sizes = jnp.log(areas / areas[:, 1:2]).at[:, 1].set(jnp.log(areas[:, 1] / SIDE))
-        evidence = [sizes, jnp.log(doubts + LEAST_DOUBT) + 2, jax.nn.softmax(status)[:, :3]]
+        likeness = _likeness(disc > 0.5, pupil * disc > 0.5)
+        evidence = [sizes, jnp.log(doubts + LEAST_DOUBT) + 2, jax.nn.softmax(status)[:, :3], 2 * likeness]
         return 4 * self.verdict(nnx.gelu(self.weigh(2 * jnp.concatenate(evidence, -1))))
 
 

@@ -22,7 +22,8 @@ UNDECIDED = -1  # a picture that may be of any class
 ROOM_CHANCE = 0.07
 SKIN_CHANCE = 0.04
 PROFILE_CHANCE = 0.1  # in place of a fully labelled picture
-SHUT_CHANCE = 0.1  # of looking for a shut eye, since those are rare in the pool and hard to tell
+BLINK_CHANCE = 0.25  # of taking the most hidden of several pupils, since blinks are rare in the pool and hard to tell
+BLINK_DRAWS = 5
 UNCROPPED_CHANCE = 0.25
 SQUASHED_CHANCE = 0.12
 QUARTER_TURN_CHANCE = 0.4
@@ -90,10 +91,15 @@ def shoot(planes: np.ndarray, shape: Shape, centre: np.ndarray, linear: np.ndarr
     return Shot(image, labels, whole, OPEN if np.count_nonzero(labels == IRIS) >= LEAST_IRIS_PIXELS else UNDECIDED)
 
 
+def _pupil_in_view(planes: np.ndarray) -> float:
+    _, labels, whole = planes
+    return (np.count_nonzero(labels == PUPIL) + 1) / (np.count_nonzero(whole == PUPIL) + 1)
+
+
 def pick(pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return one of the pool's `[N, 3, H, W]` labelled pictures, or at times a sketch of an eye in profile."""
-    draws = [pool[number] for number in rng.integers(len(pool), size=20 if rng.uniform() < SHUT_CHANCE else 1)]
-    planes = next((planes for planes in draws if not np.any(planes[1] == IRIS)), draws[0])
+    draws = rng.integers(len(pool), size=BLINK_DRAWS if rng.uniform() < BLINK_CHANCE else 1)
+    planes = min((pool[number] for number in draws), key=_pupil_in_view)
     if rng.uniform() < PROFILE_CHANCE and planes[1].max() < UNKNOWN:
         return profile(planes.shape[-1], rng)
     return planes

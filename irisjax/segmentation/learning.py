@@ -14,11 +14,11 @@ from irisjax.segmentation.augment import CLOSED, UNDECIDED
 from irisjax.training.loop import MUON_UPDATE_RMS
 
 CONVOLUTION_KERNEL_RANK = 4
-DICE_WEIGHT = 0.3
+DICE_WEIGHT = 0.4
 STATUS_WEIGHT = 0.15
 JUDGE_WEIGHT = 0.05
 DICE_SMOOTHING_PIXELS = 8
-RIGHT_DICE = (0.86, 0.92, 0.82)  # from which the opening, the whole iris and the whole pupil count as right
+RIGHT_DICE = (0.86, 0.92, 0.78)  # from which the opening, the whole iris and the whole pupil count as right
 LEAST_PUPIL_IN_VIEW = 0.4  # of its area
 BACKGROUND_WEIGHT = 0.1  # of a cell without an eye, against all the cells of one eye
 LEAST_PROBABILITY = 1e-7

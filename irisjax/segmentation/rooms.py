@@ -1,15 +1,20 @@
 """Training pictures that show no eye. Images are float32 `[H, W]`, with white at 1."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-from irisjax.segmentation.artefacts import add_strokes, random_direction, smooth_noise
+from irisjax.eye import to_uint8
+from irisjax.segmentation.artefacts import add_strokes, other_face, random_direction, smooth_noise
 
-BLANK_CHANCE = 0.06
-STRAPS_CHANCE = 0.2
-WRITING_CHANCE = 0.15
-FOLIAGE_CHANCE = CROWD_CHANCE = 0.4
-ROUND_LENS_CHANCE = 0.25
+BLANK_CHANCE = 0.05
+STRAPS_CHANCE = 0.15
+ROUND_LENS_CHANCE = 0.15
+ARTEFACTS_CHANCE = 0.6  # of further folds, hairs and glare, or those would be taken for signs of an eye
+BACKDROPS = 4000  # each is drawn once, and rooms are views of them
+BACKDROP_SIDE = 256  # pixels
+MOTIF_SIDE = 48
 
 
 def _blank(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -26,21 +31,25 @@ def _straps(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return cv2.GaussianBlur(image * (1 + lines * np.float32(rng.uniform(-1, 0.7) / 255)), (0, 0), rng.uniform(0.5, 3))
 
 
-def _add_object(image: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw a box, a rod, a shard or an oval of any size and shade."""
-    size = min(image.shape) * np.exp(rng.uniform(-3.5, -0.8))
-    corners = (rng.uniform(0, image.shape[::-1]) + rng.normal(0, size, (4, 2))).astype(np.int32)
-    first, second = corners[:2].tolist()
-    shade = rng.uniform(0, 1.2)
-    kind = ("box", "rod", "shard", "oval")[rng.integers(4)]
-    if kind == "box":
-        cv2.rectangle(image, first, second, shade, -1)
-    elif kind == "rod":
-        cv2.line(image, first, second, shade, int(rng.integers(1, 4)))
-    elif kind == "shard":
-        cv2.fillPoly(image, [corners], shade)
-    else:
-        cv2.ellipse(image, (first, np.ptp(corners, axis=0).tolist(), rng.uniform(0, 180)), shade, -1)
+def _add_things(image: np.ndarray, count: int, rng: np.random.Generator) -> None:
+    """Heap up boxes, rods, shards and ovals with their shadows. As in photographs, most are small."""
+    side = min(image.shape)
+    middle = rng.uniform(0.2, 0.8, 2) * side
+    sizes = np.minimum(side * rng.uniform(0.01, 0.08) * (1 + rng.pareto(1.5, count)), side / 2)
+    places = rng.normal(middle, side * rng.uniform(0.15, 0.5), (count, 2))
+    shades = rng.uniform(0.2, 0.8) + rng.uniform(0.2, 0.7) * rng.uniform(-1, 1, count)
+    shadow = rng.uniform(0, 0.25) * random_direction(rng)
+    slimness, tidiness, oval_share = rng.uniform(size=3)
+    for place, size, shade in zip(places, sizes, shades.tolist(), strict=True):
+        sides = size * rng.uniform(0.7, 1.4), size * rng.uniform(0.5, 1) ** (1 + 5 * slimness**2)
+        angle = 90 * rng.integers(2) if rng.uniform() < tidiness else rng.uniform(0, 180)
+        is_oval = rng.uniform() < oval_share
+        for centre, tone in ((place + size * shadow, shade / 3), (place, shade)):
+            box = centre.tolist(), sides, float(angle)
+            if is_oval:
+                cv2.ellipse(image, box, tone, -1)
+            else:
+                cv2.fillConvexPoly(image, cv2.boxPoints(box).astype(np.int32), tone)
 
 
 def add_writing(image: np.ndarray, rng: np.random.Generator) -> None:
@@ -52,30 +61,45 @@ def add_writing(image: np.ndarray, rng: np.random.Generator) -> None:
     image += (rng.integers(2) - image) * ink / 255
 
 
-def _foliage(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Return a gain with detail at several scales, in patches."""
-    detail = sum(rng.uniform(0, 0.35) * smooth_noise(rng, shape, cells) for cells in (12, 30, 80))
-    return 1 + detail * np.clip(0.5 + smooth_noise(rng, shape, 4), 0, 1)
+def _surface(rng: np.random.Generator) -> np.ndarray:
+    """Return things that lie in a heap, in rows as windows are, in rings as petals are, or marbled."""
+    shape = (BACKDROP_SIDE, BACKDROP_SIDE)
+    kind = rng.choice(["heap", "rows", "rings", "marble"], p=[0.3, 0.25, 0.15, 0.3])
+    image = np.full(shape if kind == "heap" else (MOTIF_SIDE, MOTIF_SIDE), rng.uniform(0.1, 0.8), np.float32)
+    _add_things(image, int(np.exp(rng.uniform(2, 5.5 if kind == "heap" else 3.5))), rng)
+    if kind == "marble":
+        height = sum(rng.uniform() ** 2 * smooth_noise(rng, shape, cells) for cells in (8, 16, 32, 64))
+        tones = rng.uniform(0, 1, rng.integers(3, 9))
+        image = np.interp(height / np.std(height), np.linspace(-3, 3, len(tones)), tones).astype(np.float32)
+    elif kind != "heap":
+        repeats = np.exp(rng.uniform(0.7, 2.8, 2)).astype(int)
+        image = cv2.resize(np.tile(image, repeats), shape, interpolation=cv2.INTER_AREA)
+    if kind == "rings":
+        centre = rng.uniform(0, BACKDROP_SIDE, 2).tolist()
+        image = cv2.warpPolar(image, shape, centre, 1.5 * BACKDROP_SIDE, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+    shading = cv2.GaussianBlur(image, (0, 0), rng.uniform(1, 4))
+    image += rng.uniform() * (shading - image + 2 * (shading - np.roll(shading, 3, axis=0)))
+    y, x = np.indices(shape, np.float32)
+    x, y = (axis + 10 * rng.uniform() * smooth_noise(rng, shape, int(rng.integers(2, 16))) for axis in (x, y))
+    grain = sum(0.3 * rng.uniform() ** 4 * smooth_noise(rng, shape, cells) for cells in (4, 12, 40, 120))
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) * np.exp(grain)
 
 
-def _add_crowd(image: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw many like things with shaded rims: in rows, as windows or tiles are, or in a heap, as leaves or petals."""
-    side = min(image.shape)
-    sizes = side * np.exp(rng.uniform(-3.3, -1.3)) * rng.uniform([0.3, 1], [1, 1.6])
-    middle = rng.uniform(0, image.shape[::-1])
-    places = middle + rng.normal(0, side * rng.uniform(0.1, 0.35), (rng.integers(10, 90), 2))
-    angles = np.degrees(np.arctan2(*(middle - places).T[::-1])) + rng.normal(90, 20, len(places))
-    in_rows = rng.uniform() < 0.4
-    if in_rows:
-        places = np.round(places / (1.4 * sizes)) * 1.4 * sizes
-    shade, rim = rng.uniform(0.05, 1, 2)
-    for place, angle in zip(places.tolist(), angles.tolist(), strict=True):
-        for scale, tone in ((1.2, rim), (1, shade)):
-            box = place, (scale * sizes).tolist(), 0 if in_rows else angle
-            if in_rows:
-                cv2.fillConvexPoly(image, cv2.boxPoints(box).astype(np.int32), tone * rng.uniform(0.7, 1.2))
-            else:
-                cv2.ellipse(image, box, tone * rng.uniform(0.7, 1.2), -1)
+@cache
+def _backdrop(number: int) -> np.ndarray:
+    """Return an 8-bit room, street or garden: patches of several surfaces before a plain ground."""
+    rng = np.random.default_rng(number)
+    shape = (BACKDROP_SIDE, BACKDROP_SIDE)
+    image = rng.uniform(0.05, 1) + 0.1 * smooth_noise(rng, shape, 3)
+    for _ in range(rng.integers(1, 5)):
+        patch = np.zeros(shape, np.float32)
+        _add_things(patch, int(rng.integers(5, 40)), rng)
+        cv2.fillConvexPoly(patch, cv2.convexHull(rng.integers(-60, BACKDROP_SIDE + 60, (5, 2), np.int32)), 1)
+        clearness = rng.choice([1, 1, 1, rng.uniform(0.1, 0.6)])  # distant things are hazy
+        image += np.float32(clearness) * (patch > 0) * (_surface(rng) - image)
+    for _ in range(rng.poisson(0.4)):
+        add_writing(image, rng)
+    return to_uint8(cv2.GaussianBlur(image, (0, 0), 0.6))
 
 
 def _round_lens(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -88,20 +112,18 @@ def _round_lens(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 
 
 def room(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Return a blank, a blur with straps across it, or a room or garden full of things."""
+    """Return a blank, a blur with straps across it, or a view of a room, a street or a garden."""
     if rng.uniform() < BLANK_CHANCE:
         return _blank(shape, rng)
     if rng.uniform() < STRAPS_CHANCE:
         return _straps(shape, rng)
-    image = rng.uniform(0.1, 0.9) + 0.15 * smooth_noise(rng, shape, 3)
-    for _ in range(int(np.exp(rng.uniform(0.5, 4)))):
-        _add_object(image, rng)
-    while rng.uniform() < CROWD_CHANCE:
-        _add_crowd(image, rng)
-    if rng.uniform() < WRITING_CHANCE:
-        add_writing(image, rng)
-    if rng.uniform() < FOLIAGE_CHANCE:
-        image *= _foliage(shape, rng)
-    if rng.uniform() < ROUND_LENS_CHANCE:
-        image *= _round_lens(shape, rng)
-    return cv2.GaussianBlur(np.maximum(image, 0), (0, 0), rng.uniform(0.3, 1.6))
+    step = BACKDROP_SIDE / max(shape) * np.exp(rng.uniform(-1.2, 0.1))
+    angle = rng.normal(0, 12) + 90 * rng.integers(4)
+    view = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), angle, step)
+    view[:, 2] += rng.normal(BACKDROP_SIDE / 2, BACKDROP_SIDE / 7, 2) - np.array(shape[::-1]) / 2
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    backdrop = _backdrop(int(rng.integers(BACKDROPS)))
+    image = cv2.warpAffine(backdrop, view, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT) / np.float32(255)
+    while rng.uniform() < ARTEFACTS_CHANCE:
+        image, _ = other_face(image, np.zeros(shape, np.uint8), rng)
+    return image * _round_lens(shape, rng) if rng.uniform() < ROUND_LENS_CHANCE else image

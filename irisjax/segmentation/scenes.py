@@ -14,7 +14,7 @@ from irisjax.segmentation.detection import level_shape, padded
 from irisjax.segmentation.rooms import add_writing, room
 from irisjax.segmentation.windows import Window, shrink
 
-GRIDS = {(1, 1): 34, (1, 2): 24, (2, 1): 6, (1, 3): 3, (3, 1): 2, (1, 4): 2, (4, 1): 4, (2, 2): 5, (2, 3): 2, (3, 3): 1}
+GRIDS = {(1, 1): 34, (1, 2): 24, (2, 1): 6, (1, 3): 3, (3, 1): 2, (1, 4): 2, (4, 1): 7, (2, 2): 5, (2, 3): 2, (3, 3): 1}
 SOMETIMES = 0.12  # the chance of each rarity: an empty view, a wide crop, a gap between views, writing
 LEAST_RADIUS = 2.5  # pixels; a smaller iris need not be found
 LEAST_IN_VIEW = 0.15  # of an iris's area
@@ -30,10 +30,10 @@ class Mark(NamedTuple):
     must_be_found: bool
 
 
-Scene = tuple[np.ndarray, list[Mark]]
+Marked = tuple[np.ndarray, list[Mark]]
 
 
-def _view(planes: np.ndarray, box: Window, centre: np.ndarray, linear: np.ndarray, rng: np.random.Generator) -> Scene:
+def _view(planes: np.ndarray, box: Window, centre: np.ndarray, linear: np.ndarray, rng: np.random.Generator) -> Marked:
     """Return what `augment.shoot` shows in a box of the scene, and the mark of its eye."""
     finer = 2 if max(box.width, box.height) <= SIDE // 2 else 1
     shot = augment.shoot(planes, (finer * box.height, finer * box.width), centre, linear / finer, rng)
@@ -48,7 +48,7 @@ def _view(planes: np.ndarray, box: Window, centre: np.ndarray, linear: np.ndarra
     return image, [Mark(x, y, radius / finer, bool(is_open), is_plain)]
 
 
-def _camera_view(planes: np.ndarray, box: Window, stretch: np.ndarray, rng: np.random.Generator) -> Scene:
+def _camera_view(planes: np.ndarray, box: Window, stretch: np.ndarray, rng: np.random.Generator) -> Marked:
     """Return a box that one camera fills. `stretch` is how much the scene is stretched along x and y."""
     side = planes.shape[-1]
     sides = np.array([box.width, box.height]) / stretch
@@ -66,7 +66,7 @@ def _nothing(pool: np.ndarray, shape: Shape, rng: np.random.Generator) -> np.nda
     return room(shape, rng)
 
 
-def _grid(pool: np.ndarray, rng: np.random.Generator) -> Scene:
+def _grid(pool: np.ndarray, rng: np.random.Generator) -> Marked:
     """Return one view, or several in a row, a column or a grid."""
     rows, columns = list(GRIDS)[rng.choice(len(GRIDS), p=np.divide(list(GRIDS.values()), sum(GRIDS.values())))]
     aspect = rng.uniform(1.7, 3.2) if rng.uniform() < 2 * SOMETIMES / columns else rng.choice([0.75, 1, 1, 1.33, 1.6])
@@ -121,12 +121,12 @@ def _add_face(image: np.ndarray, planes: np.ndarray, rng: np.random.Generator) -
     return marks
 
 
-def _face(pool: np.ndarray, rng: np.random.Generator) -> Scene:
+def _face(pool: np.ndarray, rng: np.random.Generator) -> Marked:
     image = room((rng.choice([SIDE, SIDE, SIDE // 2]), SIDE), rng)
     return image, _add_face(image, pool[rng.integers(len(pool))], rng)
 
 
-def _collage(pool: np.ndarray, rng: np.random.Generator) -> Scene:
+def _collage(pool: np.ndarray, rng: np.random.Generator) -> Marked:
     """Return views of any sizes that lie anywhere on a room, or on a larger view."""
     whole = Window(0, 0, SIDE, SIDE)
     image = room((SIDE, SIDE), rng)
@@ -141,7 +141,7 @@ def _collage(pool: np.ndarray, rng: np.random.Generator) -> Scene:
     return image, marks
 
 
-def _empty(pool: np.ndarray, rng: np.random.Generator) -> Scene:
+def _empty(pool: np.ndarray, rng: np.random.Generator) -> Marked:
     return _nothing(pool, (rng.choice([SIDE, SIDE, int(rng.integers(SIDE // 3, SIDE))]), SIDE), rng), []
 
 
@@ -170,7 +170,7 @@ def example(pool: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]
 
     `pool` holds `[N, 3, H, W]` labelled pictures, as `augment` describes them.
     """
-    make = (_grid, _face, _collage, _empty)[rng.choice(4, p=[0.56, 0.13, 0.09, 0.22])]
+    make = (_grid, _face, _collage, _empty)[rng.choice(4, p=[0.5, 0.12, 0.06, 0.32])]
     image, marks = make(pool, rng)
     if rng.uniform() < SOMETIMES:
         add_writing(image, rng)
