@@ -22,7 +22,7 @@ MOST_STRETCH = 1.5  # of a picture's shorter side, to fill the square
 OVERLAP = 32  # pixels of a level
 LARGE_RADIUS = 8  # pixels of a level; with such an eye, finer levels are left out
 LEAST_SCORE = -0.5
-SURE_SCORE = 5
+SURE_SCORE = 6
 APART_RADII = 1.6  # answers that lie closer together are of one eye
 
 

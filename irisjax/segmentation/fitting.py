@@ -3,7 +3,6 @@
 Nothing here imports JAX, since worker processes do this work.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,8 +19,7 @@ from irisjax.segmentation.windows import Window
 
 LEAST_TRUST = 0.5  # in the pupil; an eye with less has no outline
 NO_SUPPORT, FULL_SUPPORT = 0.4, 0.8  # shares of the pupil's edge
-SUPPORT_WEIGHT = 8  # on the logarithm of the odds that the network gives its pupil
-FITTED_ODDS = 2  # the network judges its labels, and the fit to them is right so much more often
+FITTED_ODDS = 1.3  # the network judges its labels, and the fit to them is right so much more often
 FOLLOWED_SUPPORT = 0.85  # of the first frame's support; a frame with less is measured on its own
 SHUT_ASPECT = 0.24  # an opening that is narrower than this, and shows no pupil, is a shut eye's
 CROP_MARGIN_CELLS = 8
@@ -134,9 +132,10 @@ def _without_outline(prediction: Prediction, trust: float = 0.0) -> Measurement:
 
 def _trust_in(pupil: Pupil, prediction: Prediction) -> float:
     """Return how likely the pupil is to be right, by the network's word and by how well the picture's edge agrees."""
-    if prediction.judgement is not None:
-        return _with_odds(prediction.judgement.pupil, math.exp(SUPPORT_WEIGHT * (pupil.support - FULL_SUPPORT)))
-    belief = prediction.beliefs.open if prediction.beliefs else 1.0
+    _, beliefs, judgement = prediction
+    belief = beliefs.open if beliefs else 1.0
+    if judgement is not None:
+        belief = _with_odds(judgement.pupil, FITTED_ODDS)
     return belief * float(np.interp(pupil.support, [NO_SUPPORT, FULL_SUPPORT], [0, 1]))
 
 

@@ -19,9 +19,9 @@ LEAST_PRESENCE = 0.15  # a video has as many eyes as this share of its frames wi
 
 # What a layout costs, in the units of the detector's scores:
 EYE_COST = 2.5  # for each eye
-ASPECT_COST = 4  # for each unit of the logarithm of the views' aspect, beyond the usual
-EMPTY_VIEW_COST = 1.5
-LOOSE_COST = 2  # for each eye, if they lie in no grid
+ASPECT_COST = 6  # for each unit of the logarithm of the views' aspect, beyond the usual
+EMPTY_VIEW_COST = 3.5
+LOOSE_COST = 1.5  # for each eye, if they lie in no grid
 USUAL_ASPECT = 4 / 3
 MOST_DOUBTFUL_EYES = 12
 

@@ -9,11 +9,10 @@ from irisjax.segmentation.ellipses import fit_ellipse
 
 # The limbus lies in nearly the pupil's plane. So it leans on the pupil's shape, and on its centre along the major axis,
 # where depth does not part the two. These weights are against that of a point at which iris is seen to meet sclera.
-STIFFNESS = 0.1
-CENTRING = 0.05
-HIDDEN_WEIGHT = 0.05  # of a point that the network has placed under a lid
+STIFFNESS = 0.15  # if none of the limbus is seen. One that is seen all round keeps its own shape
+HIDDEN_WEIGHT = 0.025  # of a point that the network has placed under a lid
 LEAST_WEIGHT = 1e-3
-FLATTENING = 0.25  # the cornea makes an oblique pupil look rounder than its limbus, by this power of its flatness
+FLATTENING = 0.35  # the cornea makes an oblique pupil look rounder than its limbus, by this power of its flatness
 
 # In the limbus's radii:
 TOLERANCE = 0.03
@@ -37,7 +36,8 @@ def find_limbus(labels: np.ndarray, whole: np.ndarray, pupil: Ellipse, cell: flo
     weights = np.where(seen, 1, np.where(placed, HIDDEN_WEIGHT, LEAST_WEIGHT))
     guess = pupil._replace(minor=pupil.minor * (pupil.minor / pupil.major) ** FLATTENING)
     rim = pushed_out(rim, pupil, HALF_PIXEL)
-    limbus = fit_ellipse(rim, guess, weights, stiffness=STIFFNESS, centring=CENTRING, tolerance=TOLERANCE)
+    stiffness = STIFFNESS * share_of(~seen) ** 2
+    limbus = fit_ellipse(rim, guess, weights, stiffness=stiffness, centring=stiffness, tolerance=TOLERANCE)
     if limbus is None or not _can_hold(limbus, pupil) or limbus.major > 2 * max(labels.shape):
         scale = max(float(np.median(pupil.radius_at(*rim.T))), 1 / LARGEST_PUPIL)
         return pupil._replace(major=scale * pupil.major, minor=scale * pupil.minor), 0.0

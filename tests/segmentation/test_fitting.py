@@ -96,6 +96,14 @@ def test_masks_give_whole_ellipses_under_the_lids():
     assert opening == pytest.approx(truth.outline.lids.opening, abs=3)
 
 
+def test_a_limbus_that_is_in_view_keeps_its_shape_round_a_deformed_pupil():
+    x, y = pixel_grid((240, 320))
+    limbus, pupil = Ellipse.circle(160, 120, 100), Ellipse(150, 100, 62, 44, -0.7)
+    labels = (SCLERA + (limbus.radius_at(x, y) < 1) + (pupil.radius_at(x, y) < 1)) * (y > 45)
+    found = irisjax.from_mask(np.uint8([150, 200, 100, 20])[labels], labels).outline.limbus
+    assert np.abs(found.points() - limbus.points()).max() < 2
+
+
 def test_a_mask_that_misses_the_pupil_is_unmeasured_and_only_a_shut_one_is_closed():
     truth = shot()
     shifted = irisjax.from_mask(truth.image, np.roll(truth.labels, 25, 1))
