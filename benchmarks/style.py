@@ -19,6 +19,7 @@ from irisjax.models.vgg import CONTENT_LAYER, STYLE_LAYERS, VGG
 from irisjax.reports.tables import markdown
 from irisjax.segmentation.crops import mask_box, resized
 from irisjax.transfer.objective import BETA
+from irisjax.transfer.recipe import PAPERS_STEPS
 
 Pairs = Sequence[tuple[Eye, Eye]]
 
@@ -157,7 +158,9 @@ def main(
     ]
     print(markdown(rows))
     print(f"Ours is {seconds['authors'] / seconds['optimiser']:.0f} times as fast, after {compiling:.1f} s to compile")
-    print(f"It took {result.steps.min()} to {result.steps.max()} evaluations")
+    fewer = PAPERS_STEPS / result.steps.mean()
+    cheaper = seconds["authors"] / seconds["optimiser"] / fewer
+    print(f"Its {result.steps.mean():.1f} evaluations are {fewer:.1f} times fewer and {cheaper:.1f} times cheaper")
     _print_comparison(losses, result.loss)
     unchanged = sum(map(np.array_equal, as_themselves, 2 * pictures["untouched"]))
     print(f"Styled as themselves by the optimiser and the network, {unchanged} of {2 * pairs} eyes are unchanged")
