@@ -164,7 +164,5 @@ def export_bids(folder: Path, out: Path, sides: Sequence[str] = ()) -> None:
     if untimed:
         log.warning("%d pictures or videos have no times, and are left out.", untimed)
     if unknown_sides:
-        log.warning(
-            "For %d eyes the side is not known, so they are marked %s; see --sides.", unknown_sides, UNKNOWN_SIDE
-        )
+        log.warning("Eyes of unknown side, which are marked %s: %d. See --sides.", UNKNOWN_SIDE, unknown_sides)
     log.info("Wrote %d tasks of %d participants to %s.", len(takes), len(subjects), out)
