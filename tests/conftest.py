@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import random
+import secrets
 import socket
 import subprocess
 import sys
@@ -29,13 +31,34 @@ from tests.seeded import narrow_vgg
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+DRAWS = random.Random()  # in place of the system's, from which secrets and so synthetic people come
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", default="0", help="decides the secrets, and so the synthetic people, in every test")
+
+
+def pytest_configure(config):
+    secrets.randbits, secrets.token_bytes = DRAWS.getrandbits, lambda count=None: DRAWS.randbytes(count or 32)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef, request):
+    DRAWS.seed(f"{request.config.option.seed} {fixturedef.argname}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    DRAWS.seed(f"{item.config.option.seed} {item.nodeid}")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Each of pytest's workers has its own cache of weights. They share compiled code, with the commands they start."""
     os.environ["IRISJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ["IRISJAX_SECRET_FILE"] = str(tmp_path_factory.mktemp("account") / "secret")
+    secret = tmp_path_factory.mktemp("account") / "secret"
+    secret.write_text(secrets.token_hex())
+    os.environ["IRISJAX_SECRET_FILE"] = str(secret)
     base = tmp_path_factory.getbasetemp()
     compiled = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compiled"
     for name, value in {

@@ -28,6 +28,12 @@ def files_in(folder):
     return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file())
 
 
+def middle_of_largest_dark_patch(image):
+    """A lid's shadow on a dark iris is a smaller patch than the pupil."""
+    _, _, stats, middles = cv2.connectedComponentsWithStats(np.uint8(cv2.medianBlur(image, 9) < 35))
+    return middles[1 + stats[1:, cv2.CC_STAT_AREA].argmax()]
+
+
 def write_core(folder, frames=CLIP):
     save_video(folder / "eye0.mp4", [frame[::-1, ::-1] for frame in frames])
     np.save(folder / "eye0_timestamps.npy", 50 + np.arange(len(frames)) / 200)
@@ -103,7 +109,7 @@ def test_sizes_times_and_duration_are_kept_and_metadata_is_not(cli):
         assert [(f.shape, s.pts * s.time_base) for f, s in before] == [(f.shape, s.pts * s.time_base) for f, s in after]
         with av.open(f"in/{name}") as old, av.open(f"out/{name}") as new:
             assert old.duration == new.duration
-        pupils = [np.argwhere(cv2.medianBlur(frames[0][0], 9) < 35).mean(0) for frames in (before, after)]
+        pupils = [middle_of_largest_dark_patch(frames[0][0]) for frames in (before, after)]
         np.testing.assert_allclose(*pupils, atol=1.5)
     assert b"Jane" in Path("in/gap.mp4").read_bytes() and b"Jane" not in Path("out/gap.mp4").read_bytes()
     assert cli("anonymize", "in/odd.mp4", "-o", "small", "--small", "--scope", "eye").code == 0
