@@ -162,7 +162,7 @@ def problems(eyes: Sequence[Eye]) -> list[str | None]:
     qualities = np.zeros(len(eyes))
     if outlined:
         strips, valid = strips_of([eyes[number] for number in outlined])
-        qualities[outlined] = DeviceMap(strip_quality, cpu_batch=16, item_megabytes=1)(strips, valid)
+        qualities[outlined] = DeviceMap(strip_quality, cpu_batch=1, item_megabytes=1)(strips, valid)
     return list(map(_problem, eyes, qualities))
 
 
@@ -196,7 +196,7 @@ class IrisCode(Matcher):
     _hamming = staticmethod(jax.jit(iriscode.hamming))
 
     def __init__(self) -> None:
-        self._encode = DeviceMap(iriscode.encode, cpu_batch=16, item_megabytes=1)
+        self._encode = DeviceMap(iriscode.encode, cpu_batch=1, item_megabytes=1)
 
     def codes(self, eyes: Sequence[Eye]) -> np.ndarray:
         return self.codes_of_strips(*strips_of(eyes))

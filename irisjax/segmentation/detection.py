@@ -87,7 +87,7 @@ class EyeFinder:
     """Runs a detector on all devices."""
 
     def __init__(self, model: Detector) -> None:
-        self._devices = DeviceMap(_answers, model, cpu_batch=8, item_megabytes=2, convolves=True)
+        self._devices = DeviceMap(_answers, model, cpu_batch=1, item_megabytes=2, convolves=True)
 
     def _level(self, images: Sequence[np.ndarray], side: int) -> list[np.ndarray]:
         """Return the `[N, 4]` answers that speak for an eye at one level of each picture, in the picture's pixels."""

@@ -62,7 +62,7 @@ class UNetAdapter(Adapter):
     """Our own network, which sees every picture at `SIDE` by `SIDE` pixels."""
 
     def __init__(self, model: UNet) -> None:
-        self.devices = DeviceMap(_unet_outputs, model, cpu_batch=8, item_megabytes=4, convolves=True)
+        self.devices = DeviceMap(_unet_outputs, model, cpu_batch=1, item_megabytes=4, convolves=True)
         self.looks_closely = model.judges
 
     def predict(self, images: Sequence[np.ndarray]) -> list[Prediction]:

@@ -21,6 +21,7 @@ from irisjax.segmentation.networks import adapter_for
 from irisjax.segmentation.stills import Run, still_runs
 from irisjax.segmentation.windows import Window, parse_layout
 
+LEAST_BATCH = 8  # pictures; fewer are not worth sending to a worker process
 BATCH_PIXELS = 24_000_000  # a batch ends once it holds this many, and about five batches are under way at once
 HUGE_PIXELS = 10_000_000  # larger pictures are measured one at a time
 SAMPLED_FRAMES = 32  # of a video, to decide its layout
@@ -97,8 +98,8 @@ class Segmenter:
 
     @property
     def batch(self) -> int:
-        """How many pictures fill all devices."""
-        return self._network.devices.capacity
+        """How many pictures are taken at once. They fill all devices."""
+        return max(self._network.devices.capacity, LEAST_BATCH)
 
     def __call__(self, images: Iterable[np.ndarray]) -> list[Eye]:
         """Return one `Eye` for each picture, which is taken as a close-up of one eye."""
