@@ -46,7 +46,8 @@ def match(
 ) -> int:
     """Say whether two pictures show the same iris, and how far B is turned clockwise from A.
 
-    The exit status is 0 for either decision, and 1 if a picture is unusable.
+    Of several eyes, the pair that is most alike counts. The exit status is 0 for either decision, and 1 if a picture
+    is unusable.
 
     Example: irisjax match monday.png tuesday.png
 

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Sequence
+from statistics import multimode
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ SEAM_CLEARANCE = 0.5  # iris radii between an iris's centre and the next view
 WINDOW_RADII = 8  # the side of a window about an iris that has no view of its own
 UNSEEN_ODDS = 0.03  # of an eye where the detector saw none
 LEAST_PRESENCE = 0.15  # a video has as many eyes as this share of its frames with an eye show
+LEAST_FRAMES = 2  # since one frame may err
 
 # What a layout costs, in the units of the detector's scores:
 EYE_COST = 2.5  # for each eye
@@ -123,15 +124,20 @@ def layout_of(shape: tuple[int, ...], spots: Sequence[Spot], grid: Grid | None =
     return tuple(_tile(window, spots, sure) for window in windows or [whole])
 
 
+def _number_of_eyes(counts: Sequence[int]) -> int:
+    """Return the most eyes that a video's frames show often, given each one's number. Failing that, the commonest."""
+    often = max(LEAST_PRESENCE * len(counts), LEAST_FRAMES)
+    usual = [count for count in counts if counts.count(count) >= often]
+    return max(usual or multimode(counts))
+
+
 def steady_spots(frames: Sequence[Sequence[Spot]]) -> list[Spot]:
     """Return a video's eyes, each with how far it travels, given the eyes of some of its frames."""
     seen = [spots for spots in frames if spots]
-    counts = Counter(map(len, seen))
-    often = min(max(LEAST_PRESENCE * len(seen), 2), max(counts.values(), default=0))  # one frame may err
-    usual = [count for count, times in counts.items() if times >= often]
-    if not usual:
+    if not seen:
         return []
-    full = [spots for spots in seen if len(spots) == max(usual)]
+    count = _number_of_eyes(list(map(len, seen)))
+    full = [spots for spots in seen if len(spots) == count]
     clearest = max(full, key=lambda spots: min(spot.score for spot in spots))
     steady = []
     for eye in clearest:

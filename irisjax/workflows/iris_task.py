@@ -72,6 +72,10 @@ class _Subject(NamedTuple):
     donor_name: str | None
 
 
+def _not_shut(eyes: Iterable[Eye]) -> list[Eye]:
+    return [eye for eye in eyes if eye.status != "closed"]
+
+
 class IrisTask:
     """A treatment with all that it needs to run on files.
 
@@ -134,12 +138,10 @@ class IrisTask:
         seed = self._seed_of(source)
         return [_Subject(eye, donor_for(eye), (seed + number) % SEEDS, number, name) for number, eye in usable]
 
-    def _hide_missed(self, image: np.ndarray, untreated: Iterable[Eye]) -> int:
-        """Return how many of an image's untreated eyes are not shut, and blacken them if the treatment asks for it."""
-        missed = [eye for eye in untreated if eye.status != "closed"]
-        for eye in missed if self.treatment.hides_untreated else ():
-            image[eye.box] = 0
-        return len(missed)
+    def _hide(self, image: np.ndarray, missed: Iterable[Eye]) -> None:
+        if self.treatment.hides_untreated:
+            for eye in missed:
+                image[eye.box] = 0
 
     def _warn_of_missed(self, source: Source, count: int) -> None:
         if count > 0:
@@ -158,7 +160,9 @@ class IrisTask:
             rows[subject.number] = {**rows[subject.number], "donor": subject.donor_name, **cells}
             if warning:
                 log.warning("%s: %s", picture.source.path, warning)
-        self._warn_of_missed(picture.source, self._hide_missed(image, untreated.values()))
+        missed = _not_shut(untreated.values())
+        self._hide(image, missed)
+        self._warn_of_missed(picture.source, len(missed))
         return Result(rows, [image])
 
     def _of_pictures(self, pictures: Sequence[Picture]) -> Iterator[Result | InputError]:
@@ -185,7 +189,9 @@ class IrisTask:
         method = self.treatment.video_method()
         for image, eyes, treated in treat_video(method, segmented, donor_for, self._seed_of(source)):
             treated_count += sum(treated)
-            missed_count += self._hide_missed(image, (eye for eye, done in zip(eyes, treated, strict=True) if not done))
+            missed = _not_shut(eye for eye, done in zip(eyes, treated, strict=True) if not done)
+            self._hide(image, missed)
+            missed_count += len(missed)
             rows = [{"donor": name, "eye": number, "eye_status": eye.status} for number, eye in enumerate(eyes)]
             yield Result(rows, [image])
         if treated_count == 0:

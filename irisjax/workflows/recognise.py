@@ -16,6 +16,7 @@ from irisjax.data.gallery import Gallery, read_gallery, write_gallery
 from irisjax.data.images import IMAGE_SUFFIXES, read_image
 from irisjax.data.listing import scan
 from irisjax.errors import InputError
+from irisjax.eye import Eye
 from irisjax.parallel.cores import chunks, thread_map
 from irisjax.recognition.matchers import Matcher, Templates, problems
 from irisjax.runs.file_loop import FileCommand, Result, check_table, name_in_table, run_to_table
@@ -42,19 +43,34 @@ class Comparison(NamedTuple):
     unusable: dict[str, str]  # why, by file
 
 
+def _every_eye(images: Sequence[np.ndarray], segmenter: Segmenter) -> tuple[list[Eye], np.ndarray]:
+    """Return the eyes of all the pictures, and the number of each one's picture. Every picture has at least one."""
+    found = list(segmenter.each_eye(images))
+    eyes = [eye.in_picture(image) for image, own in zip(images, found, strict=True) for eye in own]
+    return eyes, np.repeat(np.arange(len(images)), list(map(len, found)))
+
+
+def _best_pair(scores: np.ndarray, turns: np.ndarray) -> tuple[int, float, float | None]:
+    """Return the column of the highest of `[P, G]` scores, that score, and its turn if that is known."""
+    row, column = np.unravel_index(scores.argmax(), scores.shape)
+    turn = turns[row, column].item()
+    return int(column), scores[row, column].item(), round(turn, 1) if np.isfinite(turn) else None
+
+
 def compare_files(first: Path, second: Path, matcher: Matcher, segmenter: Segmenter, threshold: float) -> Comparison:
-    """Decide whether two pictures show the same iris."""
-    eyes = segmenter([read_image(first), read_image(second)])
-    unusable = {str(path): problem for path, problem in zip((first, second), problems(eyes), strict=True) if problem}
+    """Decide whether two pictures have an iris in common."""
+    templates, unusable = [], {}
+    for path in (first, second):
+        eyes, _ = _every_eye([read_image(path)], segmenter)
+        templates.append(matcher.encode(eyes))
+        if not templates[-1].usable.any():
+            unusable[str(path)] = ", and ".join(dict.fromkeys(filter(None, problems(eyes))))
     if unusable:
         return Comparison(matcher.name, "unusable", None, threshold, None, unusable)
-    codes = matcher.codes(eyes)
-    scores, turns = matcher.similarity(codes[:1], codes[1:])
-    is_match = scores.item() >= threshold
-    rotation = round(turns.item(), 1) if is_match and turns is not None else None
-    return Comparison(
-        matcher.name, "match" if is_match else "no match", round(scores.item(), 4), threshold, rotation, {}
-    )
+    _, score, rotation = _best_pair(*matcher.compare(*templates))
+    if score < threshold:
+        return Comparison(matcher.name, "no match", round(score, 4), threshold, None, {})
+    return Comparison(matcher.name, "match", round(score, 4), threshold, rotation, {})
 
 
 def _enrol_folder(folder: Path, matcher: Matcher, segmenter: Segmenter) -> tuple[Gallery, int]:
@@ -72,11 +88,12 @@ def _enrol_folder(folder: Path, matcher: Matcher, segmenter: Segmenter) -> tuple
                 errors.append(error)
         if not images:
             return [], None
-        templates = matcher.encode(segmenter(images))
-        for path, usable in zip(identities, templates.usable, strict=True):
-            if not usable:
+        eyes, owners = _every_eye(images, segmenter)
+        templates = matcher.encode(eyes)
+        for number, path in enumerate(identities):
+            if not templates.usable[owners == number].any():
                 log.warning("%s: unusable, so not enrolled", path)
-        return list(identities.values()), templates
+        return np.take(list(identities.values()), owners).tolist(), templates
 
     batches = list(chunks((file for file in files if file.suffix.lower() in IMAGE_SUFFIXES), ENROLLED_AT_ONCE))
     identities, parts = [], []
@@ -132,17 +149,17 @@ class Identification(NamedTuple):
 def _identified(
     gallery: Gallery, matcher: Matcher, segmenter: Segmenter, threshold: float, pictures: Sequence[Picture]
 ) -> Iterator[Result]:
-    probes = matcher.encode(segmenter([picture.image for picture in pictures]))
-    all_scores, all_turns = matcher.compare(probes, gallery.templates)
-    for picture, scores, turns in zip(pictures, all_scores, all_turns, strict=True):
+    eyes, owners = _every_eye([picture.image for picture in pictures], segmenter)
+    scores, turns = matcher.compare(matcher.encode(eyes), gallery.templates)
+    for number, picture in enumerate(pictures):
         row = Identification(name_in_table(picture.source))
-        best = scores.argmax()
-        if np.isfinite(scores[best]):
+        best, score, rotation = _best_pair(scores[owners == number], turns[owners == number])
+        if np.isfinite(score):
             row = row._replace(
                 identity=str(gallery.identities[best]),
-                score=round(scores[best].item(), 4),
-                decision="match" if scores[best] >= threshold else "no match",
-                rotation=round(turns[best].item(), 1) if np.isfinite(turns[best]) else None,
+                score=round(score, 4),
+                decision="match" if score >= threshold else "no match",
+                rotation=rotation,
             )
         yield Result([row._asdict()])
 

@@ -155,6 +155,22 @@ def test_identify_from_a_folder_and_from_saved_templates(cli, people, backbone, 
     assert "made by" in cli("identify", "probes", "g.npz", "-o", "c.csv", "--matcher", other).err
 
 
+def test_every_eye_of_a_picture_is_matched_enrolled_and_identified(cli):
+    def side_by_side(name, *numbers, shot):
+        return save(Path(name), np.hstack([person(number, shot).image for number in numbers]))
+
+    anna = side_by_side("known/anna/both.png", 0, 1, shot=0)
+    ben = side_by_side("known/ben/both.png", 2, 3, shot=0)
+    probe = side_by_side("probes/a.png", 4, 1, shot=1)
+    side_by_side("probes/b.png", 2, shot=1), side_by_side("probes/c.png", 4, 5, shot=1)
+    assert cli("match", anna, probe).out.startswith("match") and cli("match", ben, probe).out.startswith("no match")
+    assert cli("enroll", "known", "-o", "g.npz").code == 0
+    assert read_gallery(Path("g.npz")).identities.tolist() == ["anna", "anna", "ben", "ben"]
+    assert cli("identify", "probes", "g.npz", "-o", "found.csv").code == 0
+    found = [row["identity"] if row["decision"] == "match" else None for row in table(Path("found.csv"))]
+    assert found == ["anna", "ben", None]
+
+
 def test_templates_of_format_1_still_identify(cli):
     """The file holds `irisjax enroll`'s templates of the first two people of `irisjax synth`."""
     gallery = ROOT / "tests/recognition/gallery-format-1.npz"
