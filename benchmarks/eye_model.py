@@ -1,7 +1,10 @@
-"""The eye model's errors: of amplitude and vergence, beside pye3d under slip, against Neon, and for lone pictures."""
+"""The eye model's errors: of amplitude and vergence, in blinks, under slip, against Neon, and for lone pictures."""
 
+import csv
 from collections import defaultdict
+from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cv2
@@ -14,14 +17,18 @@ from benchmarks.tracking import angles, error_after_rotation_and_gain, errors_af
 from irisjax import anonymize, anonymize_frames, load_segmenter, read_video
 from irisjax.anonymizer.sitting import measure_video, redraw_eyes
 from irisjax.data.datasets import FIRST_UNSEEN_PERSON
+from irisjax.data.encoding import video_writer
+from irisjax.data.timeline import Stamp
 from irisjax.gaze.eye_model import unit
 from irisjax.gaze.lone import lone_gaze
+from irisjax.gaze.table import DOUBTFUL, GOOD
 from irisjax.gaze.tracking import EyeTracker, TrackedFrame
 from irisjax.reports.tables import markdown
 from irisjax.synth import standard
 from irisjax.synth.camera import Camera
 from irisjax.synth.pose import Pose
 from irisjax.synth.render import CAMERAS, Setup, portrait, pose_of, render
+from irisjax.workflows.gaze import write_gaze
 
 RATE = 60  # frames a second
 SECONDS = 20
@@ -30,6 +37,8 @@ NEON_SHAPE = (192, 192)  # of each eye's picture
 NEON_FOCAL_LENGTH = 140.7
 TARGETS = np.array([(yaw, pitch) for pitch in (-10, 0, 10) for yaw in (-15, -7.5, 0, 7.5, 15)])  # degrees
 FIXATION_FRAMES = 6
+BLINK_FRAME_SECONDS = Fraction(1, 200)
+BLINK_OPENNESS = np.r_[np.linspace(1, 0, 20), np.zeros(10), np.linspace(0, 1, 20)]  # closing, shut and opening
 LONE_SETUPS: tuple[Setup, ...] = ("scanner", "headset", "tracker", "any")
 
 
@@ -136,6 +145,48 @@ def amplitudes(people: int = 20) -> None:
     print(markdown(rows))
 
 
+def gaze_table(frames: np.ndarray) -> np.ndarray:
+    """Return `[T, 4]` from the table that `irisjax gaze` writes for a video: confidence, yaw, pitch and pupil size."""
+    with TemporaryDirectory() as folder:
+        video, table = Path(folder, "eye.mp4"), Path(folder, "gaze.csv")
+        with video_writer(video) as write:
+            for number, frame in enumerate(frames):
+                write(frame, Stamp(number, 1, BLINK_FRAME_SECONDS))
+        write_gaze([video], table, load_segmenter())
+        rows = list(csv.DictReader(table.read_text().splitlines()))
+    columns = "confidence", "yaw", "pitch", "pupil_size"
+    return np.array([[row[column] or "nan" for column in columns] for row in rows], float)
+
+
+def blinks(people: int = 20) -> None:
+    """Print the largest false movement in each blink of a rendered eye that holds still, with the camera turned 4 ways.
+
+    Each person looks at all of `TARGETS`, and blinks while looking at the last.
+    """
+    worst = defaultdict(list)
+    for person in range(FIRST_UNSEEN_PERSON, FIRST_UNSEEN_PERSON + people):
+        rng = np.random.default_rng(person)
+        poses = [Pose(yaw, pitch) for yaw, pitch in np.repeat(rng.permutation(TARGETS), FIXATION_FRAMES, axis=0)]
+        poses += [poses[-1]._replace(openness=openness) for openness in BLINK_OPENNESS]
+        frames = np.stack([render(person, CAMERAS["tracker"], pose, rng).image for pose in poses])
+        for quarter_turns in range(4):
+            table = gaze_table(np.rot90(frames, quarter_turns, (1, 2)).copy())
+            before, during = np.split(table, [-len(BLINK_OPENNESS)])
+            _, *steady_gaze, steady_size = np.nanmedian(before[-FIXATION_FRAMES:], 0)
+            for least in (GOOD, DOUBTFUL):
+                kept = during[during[:, 0] >= least]
+                degrees = np.linalg.norm(kept[:, 1:3] - steady_gaze, axis=1).max(initial=0)
+                percent = 100 * np.abs(kept[:, 3] / steady_size - 1).max(initial=0)
+                worst[least].append((degrees, percent, len(kept)))
+    rows = []
+    for least, values in worst.items():
+        degrees, percent, counts = np.transpose(values)
+        row = {"confidence from": least, f"frames of {len(BLINK_OPENNESS)}, median": np.median(counts)}
+        row |= {"degrees, median": np.median(degrees), "worst degrees": degrees.max()}
+        rows.append(row | {"pupil size %, median": np.median(percent), "worst %": percent.max()})
+    print(markdown(rows))
+
+
 def neons_gaze(recording: Path, times: np.ndarray) -> np.ndarray:
     """Return Neon's own gaze at these nanoseconds as `[T, 3]` directions, through its scene camera's calibration."""
     calibration = np.frombuffer((recording / "calibration.bin").read_bytes(), "<f8", count=17, offset=7)
@@ -196,4 +247,4 @@ def lone(pictures: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    run_part(amplitudes, slip, neon, lone)
+    run_part(amplitudes, blinks, slip, neon, lone)
