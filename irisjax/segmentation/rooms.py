@@ -1,4 +1,7 @@
-"""Training pictures that show no eye. Images are float32 `[H, W]`, with white at 1."""
+"""Training pictures that show no eye. Images are float32 `[H, W]`, with white at 1.
+
+The ranges of the random draws were chosen by eye, to vary widely. Nothing else depends on them.
+"""
 
 from functools import cache
 
@@ -14,7 +17,10 @@ ROUND_LENS_CHANCE = 0.15
 ARTEFACTS_CHANCE = 0.6  # of further folds, hairs and glare, or those would be taken for signs of an eye
 BACKDROPS = 4000  # each is drawn once, and rooms are views of them
 BACKDROP_SIDE = 256  # pixels
-MOTIF_SIDE = 48
+BACKDROP_SHAPE = (BACKDROP_SIDE, BACKDROP_SIDE)
+MOTIF_SIDE = 48  # pixels, of the heap that a pattern repeats
+SURFACE_CHANCES = {"heap": 0.3, "rows": 0.25, "rings": 0.15, "marble": 0.3}
+SHADOW_PIXELS = 3
 
 
 def _blank(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
@@ -61,38 +67,57 @@ def add_writing(image: np.ndarray, rng: np.random.Generator) -> None:
     image += (rng.integers(2) - image) * ink / 255
 
 
+def _marble(rng: np.random.Generator) -> np.ndarray:
+    """Return a random landscape in which each height has a grey of its own."""
+    height = sum(rng.uniform() ** 2 * smooth_noise(rng, BACKDROP_SHAPE, cells) for cells in (8, 16, 32, 64))
+    tones = rng.uniform(0, 1, rng.integers(3, 9))
+    return np.interp(height / np.std(height), np.linspace(-3, 3, len(tones)), tones).astype(np.float32)
+
+
+def _in_rows(motif: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    repeats = np.exp(rng.uniform(0.7, 2.8, 2)).astype(int)
+    return cv2.resize(np.tile(motif, repeats), BACKDROP_SHAPE, interpolation=cv2.INTER_AREA)
+
+
+def _in_rings(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    centre = rng.uniform(0, BACKDROP_SIDE, 2).tolist()
+    return cv2.warpPolar(rows, BACKDROP_SHAPE, centre, 1.5 * BACKDROP_SIDE, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+
+
+def _weathered(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a flat pattern in relief, bent and grainy."""
+    soft = cv2.GaussianBlur(image, (0, 0), rng.uniform(1, 4))
+    slope = soft - np.roll(soft, SHADOW_PIXELS, axis=0)
+    image = image + rng.uniform() * (soft - image + 2 * slope)
+    y, x = np.indices(BACKDROP_SHAPE, np.float32)
+    for axis in (x, y):
+        axis += 10 * rng.uniform() * smooth_noise(rng, BACKDROP_SHAPE, int(rng.integers(2, 16)))
+    grain = sum(0.3 * rng.uniform() ** 4 * smooth_noise(rng, BACKDROP_SHAPE, cells) for cells in (4, 12, 40, 120))
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) * np.exp(grain)
+
+
 def _surface(rng: np.random.Generator) -> np.ndarray:
     """Return things that lie in a heap, in rows as windows are, in rings as petals are, or marbled."""
-    shape = (BACKDROP_SIDE, BACKDROP_SIDE)
-    kind = rng.choice(["heap", "rows", "rings", "marble"], p=[0.3, 0.25, 0.15, 0.3])
-    image = np.full(shape if kind == "heap" else (MOTIF_SIDE, MOTIF_SIDE), rng.uniform(0.1, 0.8), np.float32)
-    _add_things(image, int(np.exp(rng.uniform(2, 5.5 if kind == "heap" else 3.5))), rng)
+    kind = rng.choice(list(SURFACE_CHANCES), p=list(SURFACE_CHANCES.values()))
+    side, log_most_things = (BACKDROP_SIDE, 5.5) if kind == "heap" else (MOTIF_SIDE, 3.5)
+    image = np.full((side, side), rng.uniform(0.1, 0.8), np.float32)
+    _add_things(image, int(np.exp(rng.uniform(2, log_most_things))), rng)
     if kind == "marble":
-        height = sum(rng.uniform() ** 2 * smooth_noise(rng, shape, cells) for cells in (8, 16, 32, 64))
-        tones = rng.uniform(0, 1, rng.integers(3, 9))
-        image = np.interp(height / np.std(height), np.linspace(-3, 3, len(tones)), tones).astype(np.float32)
-    elif kind != "heap":
-        repeats = np.exp(rng.uniform(0.7, 2.8, 2)).astype(int)
-        image = cv2.resize(np.tile(image, repeats), shape, interpolation=cv2.INTER_AREA)
-    if kind == "rings":
-        centre = rng.uniform(0, BACKDROP_SIDE, 2).tolist()
-        image = cv2.warpPolar(image, shape, centre, 1.5 * BACKDROP_SIDE, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
-    shading = cv2.GaussianBlur(image, (0, 0), rng.uniform(1, 4))
-    image += rng.uniform() * (shading - image + 2 * (shading - np.roll(shading, 3, axis=0)))
-    y, x = np.indices(shape, np.float32)
-    x, y = (axis + 10 * rng.uniform() * smooth_noise(rng, shape, int(rng.integers(2, 16))) for axis in (x, y))
-    grain = sum(0.3 * rng.uniform() ** 4 * smooth_noise(rng, shape, cells) for cells in (4, 12, 40, 120))
-    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) * np.exp(grain)
+        image = _marble(rng)
+    elif kind == "rows":
+        image = _in_rows(image, rng)
+    elif kind == "rings":
+        image = _in_rings(_in_rows(image, rng), rng)
+    return _weathered(image, rng)
 
 
 @cache
 def _backdrop(number: int) -> np.ndarray:
     """Return an 8-bit room, street or garden: patches of several surfaces before a plain ground."""
     rng = np.random.default_rng(number)
-    shape = (BACKDROP_SIDE, BACKDROP_SIDE)
-    image = rng.uniform(0.05, 1) + 0.1 * smooth_noise(rng, shape, 3)
+    image = rng.uniform(0.05, 1) + 0.1 * smooth_noise(rng, BACKDROP_SHAPE, 3)
     for _ in range(rng.integers(1, 5)):
-        patch = np.zeros(shape, np.float32)
+        patch = np.zeros(BACKDROP_SHAPE, np.float32)
         _add_things(patch, int(rng.integers(5, 40)), rng)
         cv2.fillConvexPoly(patch, cv2.convexHull(rng.integers(-60, BACKDROP_SIDE + 60, (5, 2), np.int32)), 1)
         clearness = rng.choice([1, 1, 1, rng.uniform(0.1, 0.6)])  # distant things are hazy

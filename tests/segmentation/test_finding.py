@@ -12,6 +12,7 @@ from irisjax.data.media import Video
 from irisjax.errors import InputError
 from irisjax.eye import IRIS, PUPIL
 from irisjax.parallel import cores
+from irisjax.parallel.devices import on_cpu
 from irisjax.segmentation import segmenter as segmenter_module
 from irisjax.segmentation.detection import Spot
 from irisjax.segmentation.layout import layout_of, steady_spots
@@ -231,6 +232,15 @@ def test_worker_processes_give_the_same_outlines(segmenter, clip, monkeypatch):
     here = pupils()
     monkeypatch.setattr(cores, "WORKERS_PAY_AFTER_SECONDS", 0)
     assert pupils() == here
+
+
+@pytest.mark.skipif(not on_cpu(), reason="accelerators take batches")
+def test_on_a_cpu_a_picture_gets_the_same_bits_alone_and_in_any_batch(segmenter):
+    images = [person(number, setup="tracker").image for number in range(11)]
+    for together, image in zip(segmenter(images), images, strict=True):
+        [alone] = segmenter([image])
+        assert (alone.outline.pupil, alone.confidence) == (together.outline.pupil, together.confidence)
+        assert np.array_equal(alone.labels, together.labels)
 
 
 def test_a_grid_with_one_eye_missing_keeps_its_tile():
