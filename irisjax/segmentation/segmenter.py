@@ -73,11 +73,16 @@ def _measured_on_all_cores(batches: Iterator[_Batch]) -> Iterator[list[list[Meas
     return process_map(measure_all, (batch.tasks for batch in batches))
 
 
+def clearest(eyes: Sequence[Eye]) -> Eye:
+    """Return the one of a picture's eyes whose pupil is surest."""
+    return max(eyes, key=lambda eye: (eye.detection_score, eye.status != "no eye"))
+
+
 def _as_close_up(image: np.ndarray, eyes: list[Eye]) -> Eye:
     """Return the one record of a picture, given those of its tiles."""
     if sum(eye.status == "open" for eye in eyes) > 1:
         return Eye(image, np.zeros_like(image), None, 0.0, "two eyes", detection_score=0.0)
-    best = max(eyes, key=lambda eye: (eye.detection_score, eye.status != "no eye"))
+    best = clearest(eyes)
     return best if best.image.shape == image.shape else best.in_picture(image)
 
 

@@ -15,7 +15,7 @@ from irisjax.errors import InputError
 from irisjax.eye import Eye, to_uint8
 from irisjax.runs.inputs import Source
 from irisjax.segmentation.crops import with_glint
-from irisjax.segmentation.segmenter import Segmenter
+from irisjax.segmentation.segmenter import Segmenter, clearest
 from irisjax.synth.render import portrait
 
 RENDERED_DONORS = 64
@@ -75,8 +75,9 @@ class Donors:
     def _load(self, number: int) -> Eye:
         if self.style is None:
             return portrait(FIRST_RENDERED_DONOR + number)
-        [donor] = self._segmenter([read_image(self._paths[number])])
-        return with_glint(donor, self._glint)
+        image = read_image(self._paths[number])
+        [eyes] = self._segmenter.each_eye([image])
+        return with_glint(clearest(eyes).in_picture(image), self._glint)
 
     def for_eye(self, number: int, eye: Eye) -> Eye:
         """Return the donor with this number, as an eye that shows an iris is given it."""

@@ -33,3 +33,11 @@ def test_the_glint_threshold_decides_what_stays(cli, tmp_path):
         assert (irisjax.read_image(out / "eye.png")[spot] == 190).all() == stays
     refused = cli("obfuscate", tmp_path / "in", "-o", tmp_path / "out", "--method", "blur", "--glint", 204)
     assert refused.code == 2 and "--glint must be" in refused.err and not (tmp_path / "out").exists()
+
+
+def test_a_donor_with_two_eyes_gives_an_iris(cli, tmp_path):
+    donor = person(2).image
+    style = save(tmp_path / "donor.png", np.hstack([donor, donor]))
+    picture = save(tmp_path / "in/eye.png", person(1).image)
+    assert cli("obfuscate", picture, "-o", tmp_path / "out", "--method", "rubber-sheet", "--style", style).code == 0
+    assert cli("match", tmp_path / "out/eye.png", style).out.startswith("match")
