@@ -5,7 +5,7 @@ from typing import Annotated
 
 from tyro.conf import Positional, arg
 
-from irisjax.cli.options import Backbone, OutFile, OutTable, SegmenterName
+from irisjax.cli.options import Backbone, Layout, OutFile, OutTable, SegmenterName
 from irisjax.data.files import to_json
 from irisjax.errors import check_range
 from irisjax.weights.matchers import load_matcher
@@ -41,6 +41,7 @@ def match(
     matcher: MatcherName = "iriscode",
     threshold: Threshold = None,
     segmenter: SegmenterName = "default",
+    layout: Layout = None,
     backbone: Backbone = None,
     json: Flag = False,
 ) -> int:
@@ -57,7 +58,7 @@ def match(
     _check_threshold(threshold)
     model = load_matcher(matcher, backbone)
     threshold = model.threshold if threshold is None else threshold
-    comparison = recognise.compare_files(a, b, model, load_segmenter(segmenter), threshold)
+    comparison = recognise.compare_files(a, b, model, load_segmenter(segmenter, layout), threshold)
     print(to_json(comparison._asdict()) if json else _sentence(comparison))
     return len(comparison.unusable)
 
@@ -67,13 +68,14 @@ def enroll(
     out: OutFile,
     matcher: MatcherName = "iriscode",
     segmenter: SegmenterName = "default",
+    layout: Layout = None,
     backbone: Backbone = None,
 ) -> int:
     """Save a gallery's templates for `irisjax identify`. They are biometric data.
 
     Example: irisjax enroll people -o gallery.npz
     """
-    return recognise.enrol(gallery, out, matcher, backbone, load_segmenter(segmenter))
+    return recognise.enrol(gallery, out, matcher, backbone, load_segmenter(segmenter, layout))
 
 
 def identify(
@@ -86,6 +88,7 @@ def identify(
     matcher: MatcherName = "iriscode",
     threshold: Threshold = None,
     segmenter: SegmenterName = "default",
+    layout: Layout = None,
     backbone: Backbone = None,
 ) -> int:
     """Find who in GALLERY is most like each picture in PROBES, and write that to a CSV file.
@@ -99,6 +102,6 @@ def identify(
         out,
         matcher_name=matcher,
         backbone=backbone,
-        segmenter=load_segmenter(segmenter),
+        segmenter=load_segmenter(segmenter, layout),
         threshold=threshold,
     )

@@ -164,6 +164,8 @@ def test_every_eye_of_a_picture_is_matched_enrolled_and_identified(cli):
     probe = side_by_side("probes/a.png", 4, 1, shot=1)
     side_by_side("probes/b.png", 2, shot=1), side_by_side("probes/c.png", 4, 5, shot=1)
     assert cli("match", anna, probe).out.startswith("match") and cli("match", ben, probe).out.startswith("no match")
+    assert cli("enroll", "known", "-o", "stated.npz", "--layout", "1x1").code == 0
+    assert read_gallery(Path("stated.npz")).identities.tolist() == ["anna", "ben"]
     assert cli("enroll", "known", "-o", "g.npz").code == 0
     assert read_gallery(Path("g.npz")).identities.tolist() == ["anna", "anna", "ben", "ben"]
     assert cli("identify", "probes", "g.npz", "-o", "found.csv").code == 0
