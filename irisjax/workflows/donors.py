@@ -96,6 +96,11 @@ class Donors:
         """The paths of the donors' pictures below their folder."""
         return [path.relative_to(self.style or "") for path in self._paths]
 
+    @cached_property
+    def _people(self) -> np.ndarray:
+        """Whom each of the donors' pictures shows."""
+        return np.array(list(map(_person_of, self._names)))
+
     def choose(self, source: Source) -> tuple[str, int]:
         """Return the name and the number of a file's donor."""
         rng = np.random.default_rng(source.seed(self._seed))
@@ -104,8 +109,8 @@ class Donors:
             return f"rendered {number}", number
         if not self.style.is_dir():
             return self.style.name, 0
-        people = [*map(_person_of, self._names), self._own_person(source, self.style) or ""]
-        if len(set(people)) == 1:
+        person = self._own_person(source, self.style) or ""
+        if (self._people == person).all():
             raise InputError(f"{source.path}: {self.style} holds no picture of another person")
-        number = int(draw_donors(people, int(rng.integers(2**32)))[-1])
+        [number] = draw_donors([person], int(rng.integers(2**32)), among=self._people).tolist()
         return self._names[number].as_posix(), number

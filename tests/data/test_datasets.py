@@ -75,6 +75,15 @@ def test_a_donor_is_another_person():
         draw_donors(people[:20], seed=0)
 
 
+def test_a_donor_can_come_from_other_pictures():
+    among = np.array(["a", "a", "b", "c"])
+    donors = draw_donors(["a"] * 50 + ["stranger"] * 50, seed=0, among=among)
+    assert set(donors[:50]) == {2, 3} and set(donors[50:]) == {0, 1, 2, 3}
+    assert draw_donors(["b"], seed=0, among=among[:1]).tolist() == [0]
+    with pytest.raises(irisjax.InputError, match="another person"):
+        draw_donors(["b", "a"], seed=0, among=among[:2])
+
+
 def test_held_out_people_are_unseen(people):
     train, test = split_by_person(irisjax.open_dataset(str(people)))
     assert test and not {r.person for r in train} & {r.person for r in test}

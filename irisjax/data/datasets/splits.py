@@ -82,13 +82,17 @@ def limited(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
     return [samples[index] for index in sorted(chosen[:limit])]
 
 
-def draw_donors(people: Sequence[str] | np.ndarray, seed: int) -> np.ndarray:
-    """Return for each picture the number of a random one of another person, given whose each picture is."""
+def draw_donors(people: Sequence[str] | np.ndarray, seed: int, among: np.ndarray | None = None) -> np.ndarray:
+    """Return for each picture the number of a random one of another person, given whose each picture is.
+
+    The donors come from the same pictures, or from others whose people are given as `among`.
+    """
     people = np.asarray(people)
-    if len(set(people)) < 2:
+    among = people if among is None else among
+    if len(among) == 0 or ((among == among[0]).all() and among[0] in people):
         raise InputError("a donor must be another person, and the pictures show only one")
     rng = np.random.default_rng(seed)
-    donors = np.arange(len(people))
-    while (same := people[donors] == people).any():
-        donors[same] = rng.integers(len(donors), size=np.count_nonzero(same))
+    donors = rng.integers(len(among), size=len(people))
+    while (same := among[donors] == people).any():
+        donors[same] = rng.integers(len(among), size=np.count_nonzero(same))
     return donors
