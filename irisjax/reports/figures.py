@@ -23,7 +23,8 @@ DOTS_PER_INCH = 110
 PRINTED_DOTS_PER_INCH = 300  # of the pictures in a PDF
 TITLE_INCHES = 0.4
 PICTURE_INCHES = 2.4
-MOST_MARKED_POINTS = 30  # a longer line has no dots
+MOST_MARKED_POINTS = 30  # a longer line is marked at intervals
+MARK_INTERVAL = 0.2  # of the panel's diagonal
 MARKERS = "os^vDPX<>ph*"  # lines differ by these too, in print and where they coincide
 NO_METADATA: dict[str, Any] = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 SETTINGS: Any = {
@@ -67,10 +68,11 @@ def figure(
 
 def draw_lines(ax: Any, curves: Curves, **settings: Any) -> None:
     """Draw a line for each name. `settings` go to matplotlib's `Axes.set`."""
-    for (name, (x, y)), marker in zip(curves.items(), cycle(MARKERS)):
-        ax.plot(
-            x, y, label=name, marker=marker if len(x) < MOST_MARKED_POINTS else None, markersize=5, fillstyle="none"
-        )
+    for number, (name, (x, y)) in enumerate(curves.items()):
+        staggered = (MARK_INTERVAL * number / len(curves), MARK_INTERVAL)
+        marked = None if np.isfinite(np.array(y, float)).sum() < MOST_MARKED_POINTS else staggered
+        marker = MARKERS[number % len(MARKERS)]
+        ax.plot(x, y, label=name, marker=marker, markevery=marked, markersize=5, fillstyle="none")
     ax.set(**settings)
     for axis in (ax.xaxis, ax.yaxis):
         if axis.get_scale() == "log":  # matplotlib's own labels would be formulas

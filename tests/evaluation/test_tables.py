@@ -1,3 +1,7 @@
+import numpy as np
+from matplotlib.colors import to_rgb
+from PIL import Image
+
 from irisjax.evaluation.intervals import Estimate
 from irisjax.reports.figures import line_plots
 from irisjax.reports.tables import latex, markdown, plain_text
@@ -16,3 +20,12 @@ def test_a_dollar_in_a_name_is_no_formula(tmp_path):
     curves = {r"$\nonsense$": ([1, 2], [1, 20]), "b": ([1, 2], [3, 4])}
     line_plots(tmp_path / "a.png", r"$\nonsense$", "x", {"y": curves}, yscale="log")
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_long_line_shows_under_another_and_beside_one_without_values(tmp_path):
+    x = np.arange(100)
+    curves = {"under": (x, 0 * x), "over": (x, 0 * x), "diverged": (x, np.nan * x)}
+    line_plots(tmp_path / "a.png", "title", "x", {"y": curves})
+    pixels = np.asarray(Image.open(tmp_path / "a.png").convert("RGB")) / 255
+    _, columns = np.nonzero(np.abs(pixels - to_rgb("C0")).max(-1) < 0.1)
+    assert np.ptp(columns) > pixels.shape[1] / 2  # wider than the legend
