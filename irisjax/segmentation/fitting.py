@@ -19,7 +19,7 @@ from irisjax.segmentation.windows import Window
 
 LEAST_TRUST = 0.5  # in the pupil; an eye with less has no outline
 NO_SUPPORT, FULL_SUPPORT = 0.4, 0.8  # shares of the pupil's edge
-FITTED_ODDS = 1.3  # the network judges its labels, and the fit to them is right so much more often
+FITTED_ODDS = 2  # the network judges its labels, and the fit to them is right so much more often
 FOLLOWED_SUPPORT = 0.85  # of the first frame's support; a frame with less is measured on its own
 SHUT_ASPECT = 0.24  # an opening that is narrower than this, and shows no pupil, is a shut eye's
 CROP_MARGIN_CELLS = 8
