@@ -70,7 +70,8 @@ def draw_lines(ax: Any, curves: Curves, **settings: Any) -> None:
     """Draw a line for each name. `settings` go to matplotlib's `Axes.set`."""
     for number, (name, (x, y)) in enumerate(curves.items()):
         staggered = (MARK_INTERVAL * number / len(curves), MARK_INTERVAL)
-        marked = None if np.isfinite(np.array(y, float)).sum() < MOST_MARKED_POINTS else staggered
+        points = np.isfinite(np.array(y, float)).sum()  # matplotlib cannot space marks along a line of NaN
+        marked = None if points < MOST_MARKED_POINTS else staggered
         marker = MARKERS[number % len(MARKERS)]
         ax.plot(x, y, label=name, marker=marker, markevery=marked, markersize=5, fillstyle="none")
     ax.set(**settings)

@@ -89,7 +89,8 @@ def draw_donors(people: Sequence[str] | np.ndarray, seed: int, among: np.ndarray
     """
     people = np.asarray(people)
     among = people if among is None else among
-    if len(among) == 0 or ((among == among[0]).all() and among[0] in people):
+    shows_one_person = len(among) > 0 and (among == among[0]).all()
+    if len(among) == 0 or (shows_one_person and among[0] in people):
         raise InputError("a donor must be another person, and the pictures show only one")
     rng = np.random.default_rng(seed)
     donors = rng.integers(len(among), size=len(people))
